@@ -1,0 +1,1 @@
+"""Recordings: open them, make them, replay them."""

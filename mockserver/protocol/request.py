@@ -1,0 +1,168 @@
+"""A request, split into the parts that an agent sends over and over.
+
+Each turn of a loop repeats the same settings and all earlier messages. `parse` gives the same `Settings` and
+`Message` objects back for the same bytes, so each is decoded, checked, weighed and stored once. They are shared:
+never change their data. Nothing here judges a request, so the data may have any shape until the rules accept it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from stopreason.protocol.jsontext import JSON, BadJSON, decode, encode, too_deep
+from stopreason.protocol.models import Model, find_model
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+
+
+class NotAnObject(BadJSON):
+    """The body is JSON, but not an object. The argument is the name of its type."""
+
+
+class Message:
+    """One entry of `messages`. The layers above keep what they work out in `checked`, `weight` and `digest`."""
+
+    __slots__ = ("__weakref__", "blocks", "calls", "checked", "data", "digest", "raw", "results", "role", "weight")
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        self.data: Any = decode(raw)
+        self.checked: Any = None
+        self.weight: Any = None
+        self.digest: Any = None
+        self.calls: tuple[str, ...] = ()  # ids of its `tool_use` blocks
+        self.results: tuple[str, ...] = ()  # ids that its `tool_result` blocks answer
+        fields = self.data if type(self.data) is dict else {}
+        role, content = fields.get("role"), fields.get("content")
+        self.role: str = role if type(role) is str else ""
+        self.blocks: list[JSON]  # one for each block sent; a string is one text block, and "" is none
+        if type(content) is list:
+            self.blocks = [block if type(block) is dict else {} for block in content]
+            self.calls = _ids(self.blocks, "tool_use", "id")
+            self.results = _ids(self.blocks, "tool_result", "tool_use_id")
+        else:
+            self.blocks = [{"type": "text", "text": content}] if content and type(content) is str else []
+
+
+def _ids(blocks: list[JSON], kind: str, key: str) -> tuple[str, ...]:
+    return tuple([block[key] for block in blocks if block.get("type") == kind and type(block.get(key)) is str])
+
+
+class Settings:
+    """Everything in a request but its messages. `data["messages"]` is `[]` in place of the list that was sent.
+
+    `version` and `has_key` mean nothing unless `headers_known`. The key itself is never kept.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "betas",
+        "data",
+        "has_key",
+        "headers_known",
+        "memo",
+        "model",
+        "raw",
+        "stream",
+        "tools",
+        "tools_by_name",
+        "version",
+    )
+
+    def __init__(self, raw: bytes, headers_known: bool, version: str | None, betas: str, has_key: bool) -> None:
+        self.raw = raw
+        self.data: JSON = decode(raw)
+        self.headers_known, self.version, self.has_key = headers_known, version, has_key
+        self.betas = frozenset(name for name in map(str.strip, betas.split(",")) if name)
+        model, tools = self.data.get("model"), self.data.get("tools")
+        self.model: Model = find_model(model if type(model) is str else "")
+        self.stream = self.data.get("stream") is True
+        self.tools: list[JSON] = [tool if type(tool) is dict else {} for tool in tools] if type(tools) is list else []
+        self.tools_by_name = {tool["name"]: tool for tool in self.tools if type(tool.get("name")) is str}
+        self.memo: dict[Any, Any] = {}  # what the layers above work out from these settings alone
+
+    def with_data(self, data: JSON) -> "Settings":
+        """Other fields under the same headers."""
+        return _settings((encode(data), self.headers_known, self.version, ",".join(sorted(self.betas)), self.has_key))
+
+
+class Request:
+    __slots__ = ("messages", "settings")
+
+    def __init__(self, settings: Settings, messages: list[Message]) -> None:
+        self.settings = settings
+        self.messages = messages
+
+    @property
+    def body(self) -> JSON:
+        """The request as sent. Its values are shared with other requests: read only."""
+        if not self.messages:
+            return self.settings.data
+        return {**self.settings.data, "messages": [message.data for message in self.messages]}
+
+
+_SettingsKey = tuple[bytes, bool, str | None, str, bool]
+
+# Splits the body one level down and leaves the rest as undecoded slices.
+_split = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None])
+
+# Weak, so a part lives just as long as some transcript holds it.
+_known_messages: WeakValueDictionary[bytes, Message] = WeakValueDictionary()
+_known_settings: WeakValueDictionary[_SettingsKey, Settings] = WeakValueDictionary()
+_previous: tuple[_SettingsKey, Request] | None = None
+
+
+def parse(body: bytes, headers: Mapping[str, str] | None = None) -> Request:
+    """Raises `BadJSON`. Header names are in lower case; `None` means that the headers are not known."""
+    global _previous
+    try:
+        fields = _split.decode(body)
+    except RecursionError:
+        raise too_deep() from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        value = decode(body)
+        raise (BadJSON(str(error)) if type(value) is dict else NotAnObject(type(value).__name__)) from None
+    slices = fields.get("messages")
+    if type(slices) is list:
+        fields["messages"] = []
+    else:
+        slices = []
+    if headers is None:
+        key: _SettingsKey = (encode(fields), False, None, "", False)
+    else:
+        has_key = bool(headers.get("x-api-key") or headers.get("authorization"))
+        key = (encode(fields), True, headers.get("anthropic-version"), headers.get("anthropic-beta", ""), has_key)
+    # Comparing with the request before is several times cheaper than hashing, and usually matches.
+    previous = _previous
+    settings = previous[1].settings if previous and previous[0] == key else _settings(key)
+    raws = map(bytes, slices)
+    before = previous[1].messages if previous else ()
+    messages = [old if old.raw == raw else _message(raw) for old, raw in zip(before, raws, strict=False)]
+    messages += map(_message, raws)
+    request = Request(settings, messages)
+    _previous = key, request
+    return request
+
+
+def request_of(body: JSON, headers: Mapping[str, str] | None = None) -> Request:
+    return parse(encode(body), headers)
+
+
+def message_of(data: JSON) -> Message:
+    return _message(encode(data))
+
+
+def _message(raw: bytes) -> Message:
+    message = _known_messages.get(raw)
+    if message is None:
+        message = _known_messages[raw] = Message(raw)
+    return message
+
+
+def _settings(key: _SettingsKey) -> Settings:
+    settings = _known_settings.get(key)
+    if settings is None:
+        settings = _known_settings[key] = Settings(*key)
+    return settings

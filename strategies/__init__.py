@@ -1,0 +1,1 @@
+"""Hypothesis strategies, and the search that drives them."""
