@@ -1,0 +1,109 @@
+"""What a secret looks like, where requests carry them, and what only resembles one. `redaction` acts on these."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+# A shorter credential is a dummy such as "test", and removing it everywhere would wreck the text.
+MIN_SECRET_LENGTH = 8
+
+KEPT_HEADERS = re.compile(
+    r"content-type|anthropic-(?:version|beta|ratelimit-[a-z0-9-]+)|request-id|retry-after(?:-ms)?|x-should-retry"
+    r"|x-stainless-retry-count",
+    re.IGNORECASE,
+)
+_CREDENTIAL_HEADER = re.compile(r"auth|(?<!idempotency)[-_]key|apikey|token(?!s)|secret|password|cookie", re.IGNORECASE)
+URL_CREDENTIALS = re.compile(
+    r"[?&][\w.-]{0,40}(?:key|token|secret|password|auth|sig|signature|credential)=(?P<secret>[^&#\s]+)", re.IGNORECASE
+)
+
+# Not in the middle of a word, though it may follow an escape such as `\n` in text that is itself JSON.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_TOKEN = r"(?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*)"
+_ASSIGNED = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?""" + _TOKEN
+
+# (lower-case text that every match holds, pattern). Looking for the hint is many times faster than the pattern.
+SHAPES = [
+    (hint, re.compile(pattern, re.ASCII))
+    for hint, pattern in [
+        ("sk-", r"sk-ant-[\w-]{8,}"),
+        ("sk-", _START + r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
+        ("k_live_", r"[sr]k_live_[A-Za-z0-9]{16,}"),
+        ("k_test_", r"[sr]k_test_[A-Za-z0-9]{16,}"),
+        *((f"gh{kind}_", rf"gh{kind}_[A-Za-z0-9]{{30,}}") for kind in "pousr"),
+        ("github_pat_", r"github_pat_\w{22,}"),
+        ("glpat-", r"glpat-[\w-]{20,}"),
+        ("xox", r"xox[abeprs]-[A-Za-z0-9-]{10,}"),
+        ("akia", _START + r"AKIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+        ("asia", _START + r"ASIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+        ("aiza", _START + r"AIza[\w-]{35}(?![A-Za-z0-9])"),
+        ("ya29.", r"ya29\.[\w.-]{20,}"),
+        ("hf_", _START + r"hf_[A-Za-z0-9]{30,}"),
+        ("npm_", _START + r"npm_[A-Za-z0-9]{36,}"),
+        ("pypi-ag", r"pypi-Ag[\w-]{50,}"),
+        (".eyj", r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
+        (
+            "private key",
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w\s+/=\\:,]|-(?!----))*(?:-----END [A-Z ]+-----)?",
+        ),
+        ("bearer ", r"(?i:bearer) " + _TOKEN),
+        (
+            "authorization",
+            r"""(?i:authorization\\?["']?: ?\\?["']?(?:basic|bearer|token)) (?P<secret>[\w.~+/-]{8,}=*)""",
+        ),
+        ("authorization", r"""authorization_token\\?["']: ?\\?["'](?P<secret>[^"'\\\s]+)"""),
+        ("://", r"://[^\s/:@\"']{0,100}:(?P<secret>[^\s/@\"']{1,200})@"),
+        ("key", r"(?i:api[_-]?key|secret(?:_access)?_key)" + _ASSIGNED),
+        ("_token", r"(?i:_token)" + _ASSIGNED),
+        ("secret", r"(?i:secret)" + _ASSIGNED),
+    ]
+]
+
+_SECRET_FIELDS = frozenset(
+    {"authorization", "x-api-key", "api_key", "api-key", "apikey", "access_token", "refresh_token", "client_secret"}
+)
+_HINTS = tuple({hint for hint, _ in SHAPES})  # each secret field's name holds one too
+
+_SEALED_FIELDS = frozenset({"signature", "encrypted_content", "encrypted_index", "encrypted_stdout"})
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+=*\s*")
+_ID = re.compile(r"(?:msg|req|toolu|srvtoolu|mcptoolu|container|file|call)_[A-Za-z0-9_]+|claude-[a-z0-9.@-]+")
+
+
+def may_hold_secret(text: str) -> bool:
+    return len(text) >= MIN_SECRET_LENGTH and any(map(text.lower().__contains__, _HINTS))
+
+
+def is_secret_field(field: str, text: str) -> bool:
+    if field == "authorization_token":
+        return bool(text)
+    return len(text) >= MIN_SECRET_LENGTH and field.lower() in _SECRET_FIELDS
+
+
+def is_opaque(field: str, text: str) -> bool:
+    """Signatures, base64 files, ids and model names, in which a pattern could only match by chance."""
+    if field in _SEALED_FIELDS or (field == "data" and len(text) >= 64):
+        return _BASE64.fullmatch(text) is not None
+    return field.endswith(("id", "model", "container")) and _ID.fullmatch(text) is not None
+
+
+def credentials(headers: Mapping[str, str], request: Any = None, url: str = "") -> frozenset[str]:
+    """The credentials that a request carries, whatever their shape: in headers, in the URL and for MCP servers."""
+    found = set()
+    for name, value in headers.items():
+        if not _CREDENTIAL_HEADER.search(name):
+            continue
+        if "cookie" in name.lower():
+            found |= set(re.findall(r"=([^;\s]{20,})(?:;|$)", value))  # shorter ones are settings
+        else:
+            found |= {value.strip(), value.strip().rpartition(" ")[2]}  # with and without `Bearer`
+            found -= {secret for secret in found if secret.lower().startswith(("bearer ", "basic "))}
+    if "?" in url or "@" in url:
+        in_url = URL_CREDENTIALS.findall(url) + re.findall(r"//[^/:@]*:([^/@]+)@", url)
+        found |= {*in_url, *map(unquote, in_url)}
+    servers = request.get("mcp_servers") if isinstance(request, dict) else None
+    for server in servers if isinstance(servers, list) else ():
+        if isinstance(server, dict) and isinstance(token := server.get("authorization_token"), str):
+            found.add(token)
+    # A recorder's own mask is no secret, and may stand in the text on purpose.
+    return frozenset(each for each in found if len(each) >= MIN_SECRET_LENGTH and each.strip("[]<>") != "REDACTED")
