@@ -1,0 +1,52 @@
+"""Whether a value fits a schema. Nothing outside the schema is ever read."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from stopreason.protocol.jsontext import decode, encode
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+T = TypeVar("T")
+
+_LARGE_SCHEMA_BYTES = 32 * 1024
+_MAX_MESSAGE = 200
+
+
+def per_schema(build: Callable[[bytes], T]) -> Callable[[Any], T]:
+    """Memoises on a schema's JSON text. Only a few large schemas are kept, which bounds the memory."""
+    small, large = lru_cache(maxsize=1024)(build), lru_cache(maxsize=8)(build)
+
+    def look_up(schema: Any) -> T:
+        text = encode(schema)
+        return small(text) if len(text) < _LARGE_SCHEMA_BYTES else large(text)
+
+    return look_up
+
+
+def schema_error(schema: Any, value: Any) -> str | None:
+    """Why the value fails, in one line. `None` if it fits, or if the schema cannot be compiled."""
+    validator = validator_of(schema)
+    if validator is None or validator.is_valid(value):
+        return None
+    error = next(validator.iter_errors(value))
+    where = ".".join(map(str, error.instance_path))
+    line = " ".join((f"{where}: {error.message}" if where else error.message).split())
+    # The message quotes the value first and gives the reason last.
+    return line if len(line) <= _MAX_MESSAGE else f"{line[: _MAX_MESSAGE // 2]}…{line[-_MAX_MESSAGE // 2 :]}"
+
+
+def _refuse(uri: str) -> NoReturn:
+    raise LookupError(f"{uri} is outside the schema")
+
+
+@per_schema
+def validator_of(text: bytes) -> "Validator | None":
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(decode(text), retriever=_refuse, validate_formats=False)
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return None
