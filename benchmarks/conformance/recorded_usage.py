@@ -1,11 +1,11 @@
 """Recorded requests, each with the token counts that the API gave it."""
 
-import json
 from dataclasses import dataclass
 from functools import cache
 
 from benchmarks.corpus import message_exchanges
 from stopreason.protocol.request import Request, request_of
+from stopreason.protocol.sse import events
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,9 @@ class Counted:
 def _message(response):
     if isinstance(response, dict):
         return response
-    events = (json.loads(line[5:]) for line in (response or "").splitlines() if line.startswith("data:"))
-    return next((event["message"] for event in events if event["type"] == "message_start"), {})
+    return next(
+        (event["message"] for event in events((response or "").encode()) if event["type"] == "message_start"), {}
+    )
 
 
 @cache

@@ -5,12 +5,14 @@ question that starts its own cache has missed nothing.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
-from os.path import commonprefix
+from math import ceil
 from typing import Any
 
 import msgspec
 
+from stopreason.protocol.content import text_of
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.request import Message
 from stopreason.usage.estimator import THINKING_BLOCKS
@@ -50,7 +52,8 @@ def find_change(new: Prefixes, hit: int, recent: Sequence[Prefixes]) -> tuple[st
 
 def _common(first: Sequence[Any], second: Sequence[Any]) -> int:
     """How many leading items are equal."""
-    return len(commonprefix([first, second]))
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
 
 
 def _turn_before(new: Prefixes, recent: Sequence[Prefixes]) -> Prefixes | None:
@@ -94,7 +97,7 @@ def _is_edited(old: Prefixes, new: Prefixes, places: dict[int, int], last_reply:
 def _is_reworded(old: Message, new: Message) -> bool:
     if old.results:
         return old.results == new.results
-    return old.role == new.role and _is_alike(_text(old.blocks), _text(new.blocks))
+    return old.role == new.role and _is_alike(text_of(old.blocks), text_of(new.blocks))
 
 
 def _is_same_agent(old: Prefixes, new: Prefixes) -> bool:
@@ -105,7 +108,7 @@ def _is_same_agent(old: Prefixes, new: Prefixes) -> bool:
         return is_same_opening
     if not is_same_opening:
         return before.model == after.model and _outline(before) == _outline(after)
-    systems = _text(list(before.system.values())), _text(list(after.system.values()))
+    systems = text_of(list(before.system.values())), text_of(list(after.system.values()))
     if any(systems):
         return _is_alike(*systems)
     names = _names(before), _names(after)
@@ -120,17 +123,14 @@ def _outline(preamble: Preamble) -> int:
     return preamble.outline
 
 
-def _text(blocks: list[JSON]) -> str:
-    return "".join([block["text"] for block in blocks if type(block.get("text")) is str])
-
-
 def _names(preamble: Preamble) -> list[str]:
     return [str(tool.get("name")) for tool in preamble.tools.values()]
 
 
 def _is_alike(first: str, second: str) -> bool:
-    kept = _common(first, second) + _common(first[::-1], second[::-1])
-    return bool(first and second) and kept >= _ALIKE * min(len(first), len(second))
+    needed = ceil(_ALIKE * min(len(first), len(second)))
+    left = needed - _common(first, second)
+    return needed > 0 and (left <= 0 or first.endswith(second[-left:]))
 
 
 def _describe(old: Prefixes, new: Prefixes, changed: int) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.models import Model
 from stopreason.usage.media import image_tokens, pdf_tokens
@@ -47,7 +48,6 @@ NEWER = Tokenizer("from 4.7", 1.4, (2576, 4784))
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
-CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 # By type without its date. Bash and the editor are from Anthropic's price list, the others from recordings.
 _DEFINED_TOOLS = {
@@ -143,8 +143,8 @@ class Estimator:
     def block(self, block: JSON) -> float:
         kind = block.get("type")
         if kind == "text":
-            return self.content(block.get("text"))
-        if kind in CALL_BLOCKS:
+            return self.text(text) if type(text := block.get("text")) is str else 0
+        if kind in CALLS:
             return self.weights.call + self.call(block)
         if kind == "tool_result":
             return self.weights.result + self.content(block.get("content"))

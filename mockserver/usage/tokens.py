@@ -4,11 +4,11 @@ from bisect import bisect_right
 
 import msgspec
 
+from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.models import Model
 from stopreason.protocol.request import Request, Settings
 from stopreason.usage.estimator import (
-    CALL_BLOCKS,
     NEWER,
     OLDER,
     WEIGHTS_FILE,
@@ -68,7 +68,7 @@ def reply_tokens(content: list[JSON], estimator: Estimator) -> int:
 def _written(block: JSON, estimator: Estimator) -> int:
     """Results of server tools, citations and signatures are not written by the model."""
     kind = block.get("type")
-    if kind in CALL_BLOCKS:
+    if kind in CALLS:
         return round(estimator.weights.reply_call + estimator.call(block))
     if kind in ("text", "thinking", "compaction"):
         text = block.get("content" if kind == "compaction" else kind)
