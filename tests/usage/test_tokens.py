@@ -176,6 +176,8 @@ def test_requests_of_any_shape_are_counted(shapes):
         ({"cache_creation_input_tokens": 2_000_000, "cache_creation": {"ephemeral_1h_input_tokens": 1_000_000}}, 6.5),
         ({"input_tokens": 1_000_000, "service_tier": "batch"}, 1),
         ({"server_tool_use": {"web_search_requests": 3}}, 0.03),
+        ({"iterations": [{"type": kind, "input_tokens": 1_000_000} for kind in ("compaction", "message")]}, 2),
+        ({"iterations": [{"type": "advisor_message", "model": "claude-opus-5-5", "input_tokens": 1_000_000}]}, 4),
     ],
 )
 def test_cost(usage, dollars):
