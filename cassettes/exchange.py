@@ -94,7 +94,8 @@ class Exchange:
 
     @property
     def answered(self) -> bool:
-        return self.status is not None
+        """Whether there is a reply to play. Some logs have a status of 200 and no body."""
+        return self.status is not None and bool(self.body or self.dropped or self.status >= 300)
 
     @property
     def streamed(self) -> bool:

@@ -9,8 +9,8 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
-from os.path import commonprefix
+from itertools import accumulate, pairwise, takewhile
+from operator import eq
 from typing import Any
 from urllib.parse import quote
 
@@ -52,7 +52,7 @@ class Redactor:
     """
 
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), secrets: Iterable[str] = ()) -> None:
-        self.patterns = tuple(map(re.compile, [patterns] if isinstance(patterns, str | re.Pattern) else patterns))
+        self.patterns = [re.compile(each) for each in ([patterns] if isinstance(patterns, str) else patterns)]
         self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
         spellings = {form for secret in self.secrets for form in (secret, _escape(secret), _percent(secret))}
         self._exact = [re.compile(re.escape(spelling)) for spelling in spellings]
@@ -146,7 +146,8 @@ class Redactor:
             return self.text(text)
         # Users' patterns are for strings: between them they would hit numbers and break the JSON.
         between = Redactor(secrets=self.secrets) if self.patterns else self
-        parts, done, field, value_at = [], 0, "", -1
+        parts: list[str] = []
+        done, field, value_at = 0, "", -1
         for match in _STRING.finditer(text):
             before = _unescape(match[1])
             after = self._string(before, field if match.start() == value_at else "")
@@ -167,7 +168,8 @@ def _blank(text: str, patterns: Iterable[re.Pattern[str]]) -> str:
         return text
     # A match inside a placeholder, or across one, is merged with it.
     spans += [match.span() for match in _PLACEHOLDERS.finditer(text)]
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if start < end:
             if start >= done:
@@ -179,8 +181,8 @@ def _blank(text: str, patterns: Iterable[re.Pattern[str]]) -> str:
 def _share_out(clean: str, pieces: list[str]) -> list[str]:
     """Cuts `clean` where the pieces were cut, as nearly as can be."""
     whole = "".join(pieces)
-    head = len(commonprefix([whole, clean]))
-    tail = len(commonprefix([whole[head:][::-1], clean[head:][::-1]]))
+    head = _common_length(whole, clean)
+    tail = _common_length(whole[head:][::-1], clean[head:][::-1])
 
     def moved(cut: int) -> int:
         if cut >= len(whole) - tail:
@@ -188,6 +190,10 @@ def _share_out(clean: str, pieces: list[str]) -> list[str]:
         return cut if cut <= head else min(max(cut, head + len(PLACEHOLDER)), len(clean) - tail)
 
     return [clean[start:end] for start, end in pairwise([0, *map(moved, accumulate(map(len, pieces)))])]
+
+
+def _common_length(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _unescape(inside: str) -> str:

@@ -50,7 +50,7 @@ SHAPES = [
         ("bearer ", r"(?i:bearer) " + _TOKEN),
         (
             "authorization",
-            r"""(?i:authorization\\?["']?: ?\\?["']?(?:basic|bearer|token)) (?P<secret>[\w.~+/-]{8,}=*)""",
+            r"""(?i:authorization[\\"']*:[\\"' ]*(?:basic|bearer|token)) (?P<secret>[\w.~+/-]{8,}=*)""",
         ),
         ("authorization", r"""authorization_token\\?["']: ?\\?["'](?P<secret>[^"'\\\s]+)"""),
         ("://", r"://[^\s/:@\"']{0,100}:(?P<secret>[^\s/@\"']{1,200})@"),

@@ -78,6 +78,8 @@ def _build(next_event: Callable[[], Any], allowance: Allowance, any_tag: bool) -
             elif kind in closing:
                 value = _mapping(items, any_tag) if in_mapping else items
                 items, in_mapping, anchor, size_before = parents.pop()
+                if in_mapping and not len(items) & 1:
+                    value = _complex_key(value, any_tag)
                 if anchor:
                     anchors[anchor] = value, size - size_before
                 items.append(value)
@@ -101,10 +103,7 @@ def _build(next_event: Callable[[], Any], allowance: Allowance, any_tag: bool) -
 
 def _mapping(items: list[Any], any_tag: bool) -> dict[str, Any]:
     pairs = iter(items)
-    try:
-        mapping = dict(zip(pairs, pairs, strict=True))
-    except TypeError:
-        raise ValueError("the mapping that ends here has a key that is not text") from None
+    mapping = dict(zip(pairs, pairs, strict=True))
     if not any_tag and 2 * len(mapping) < len(items):
         repeated = next(key for key, count in Counter(items[::2]).items() if count > 1)
         raise ValueError(f"the mapping that ends here has the key {'<<' if repeated is ... else repeated!r} twice")
@@ -117,6 +116,14 @@ def _mapping(items: list[Any], any_tag: bool) -> dict[str, Any]:
             raise ValueError("`<<` takes a mapping or a list of mappings")
         merged |= source
     return merged | mapping
+
+
+def _complex_key(value: Any, any_tag: bool) -> str:
+    """PyYAML writes a subclass of `str`, such as aiohttp's header names, as a call with the text as its argument."""
+    arguments = value.get("args") if type(value) is dict else value
+    if any_tag and type(arguments) is list and arguments and type(arguments[0]) is str:
+        return arguments[0]
+    raise ValueError("a key must be text")
 
 
 def _plain(text: str) -> Any:

@@ -1,0 +1,67 @@
+"""Tells other programs' files apart by their content."""
+
+import re
+
+from stopreason.cassettes import native
+from stopreason.cassettes.cassette import Cassette
+from stopreason.cassettes.importers import claude_code, debug_log, har, history, httpmock, nock, otel, sse_dump, vcr
+from stopreason.cassettes.importers.records import Source, at, parse_value, scan
+from stopreason.protocol.documents import Allowance, DocumentError, looks_like_json, parse_json, parse_yaml
+from stopreason.protocol.jsontext import encode
+
+_YAML_CASSETTE = re.compile(r"^[\"']?(?:interactions|http_interactions|requests|when|- request)[\"']?:\s", re.MULTILINE)
+_YAML_HISTORY = re.compile(r"^(?:messages|log|- +(?:role|content)):\s", re.MULTILINE)
+_UNKNOWN = (
+    "not a recording in any known format: a cassette (stopreason, vcrpy or another VCR, nock, httpmock), HAR, "
+    "a request body or `messages` array, an SSE dump, a Claude Code transcript, OpenTelemetry spans, or an SDK debug log"
+)
+
+
+def read(text: str) -> Cassette:
+    if not text or text.isspace():
+        raise DocumentError("the file is empty")
+    if looks_like_json(text):
+        return _from_values(_json_source(text))
+    if _YAML_CASSETTE.search(text):
+        return _from_values(_yaml_source(text))
+    for importer in (debug_log, sse_dump):
+        if importer.SIGNATURE.search(text):
+            return importer.read_text(text)
+    return _from_values(_yaml_source(text) if _YAML_HISTORY.search(text) else scan(text))
+
+
+def _yaml_source(text: str) -> Source:
+    return Source(Allowance(len(text)), parse_yaml(text, any_tag=True))
+
+
+def _json_source(text: str) -> Source:
+    try:
+        return Source(Allowance(len(text)), [parse_json(text)])
+    except DocumentError as error:
+        if text.lstrip().startswith("[") and "Extra data" not in error.cause:
+            # One array: its lines are not records.
+            return Source(Allowance(len(text)), [parse_value(text, 1)])
+        source = scan(text)
+        if not source.values and not source.broken:
+            raise
+        return source
+
+
+def _reformatted_native(source: Source) -> Cassette | None:
+    """Our own format, after something like `jq` has spread its lines out."""
+    if at(source.items, 0, "stopreason") != "cassette":
+        return None
+    if len(source.broken) > source.ends_broken:
+        raise source.broken[0]
+    return native.read(b"\n".join(map(encode, source.items)).decode())
+
+
+def _from_values(source: Source) -> Cassette:
+    readers = (vcr, har, nock, httpmock, otel, debug_log, claude_code, sse_dump, history)
+    for reader in (_reformatted_native, *(module.read for module in readers)):
+        if cassette := reader(source):
+            if cassette.exchanges or not source.broken:
+                cassette.notes += source.notes()
+                return cassette
+            break
+    raise source.broken[0] if source.broken else DocumentError(_UNKNOWN)

@@ -1,0 +1,107 @@
+"""The values in a file: one document, or a log with a JSON value or a Python `repr` on some of its lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from stopreason.cassettes.importers.python_repr import parse_repr
+from stopreason.protocol.documents import Allowance, DocumentError, parse_json
+from stopreason.protocol.jsontext import JSON
+
+# A value goes on for as long as lines are indented or start by closing it.
+_NEXT_ENTRY = re.compile(r"\n(?=[^\s\]})])")
+_OPENING = re.compile(r"""(?:\[\s*+(?:[A-Z]\w*+\((?=\w+=)|(?=\{))|(?=\{))(?:\{\s*+(?:["']|\Z)|(?<=\())""")
+_NOTED_LINES = 10
+
+
+@dataclass
+class Source:
+    """What an importer is given."""
+
+    allowance: Allowance
+    values: list[Any] = field(default_factory=list)
+    broken: list[DocumentError] = field(default_factory=list)  # lines that start a value and do not finish it
+    ends_broken: bool = False
+
+    @cached_property
+    def items(self) -> list[Any]:
+        """The values, with lists opened: one record to a line and an array of records come to the same."""
+        return [item for value in self.values for item in (value if type(value) is list else [value])]
+
+    @cached_property
+    def objects(self) -> list[JSON]:
+        return [item for item in self.items if type(item) is dict]
+
+    def notes(self) -> list[str]:
+        damaged = self.broken[:-1] if self.ends_broken else self.broken
+        notes = [f"Left out {error.place}: {error.cause}." for error in damaged[:_NOTED_LINES]]
+        if len(damaged) > _NOTED_LINES:
+            notes.append(f"Left out {len(damaged) - _NOTED_LINES} more lines that cannot be read.")
+        if self.ends_broken:
+            notes.append(f"The last record was cut short or damaged ({self.broken[-1].place}), and is left out.")
+        return notes
+
+
+def scan(text: str) -> Source:
+    source = Source(Allowance(len(text)))
+    for line, entry in _entries(text):
+        if not (opening := _OPENING.search(entry)):
+            continue
+        start = opening.start()
+        try:
+            source.values.append(parse_value(entry[start:], line + entry.count("\n", 0, start)))
+            source.ends_broken = False
+        except DocumentError as error:
+            source.broken.append(error)
+            source.ends_broken = True
+    return source
+
+
+def _entries(text: str) -> Iterator[tuple[int, str]]:
+    line = 1
+    for entry in _NEXT_ENTRY.split(text):
+        rows = entry.split("\n")
+        first = rows[0].rstrip() or (rows[1].rstrip() if len(rows) > 1 else "")
+        if first.endswith("}"):  # a whole value, so what is indented after it is something else
+            yield from enumerate(rows, line)
+        else:
+            yield line, entry
+        line += len(rows)
+
+
+def parse_value(text: str, line: int) -> Any:
+    """JSON or a `repr`, whichever quotes it uses first. Words after the value, and a comma, are passed over."""
+    quote = re.search(r"""["'(]""", text)
+    if quote and quote[0] != '"':
+        return parse_repr(text, line)
+    try:
+        return parse_json(text, line)
+    except DocumentError as error:
+        try:
+            return parse_repr(text, line)
+        except DocumentError:
+            raise error from None
+
+
+def at(value: Any, *path: str | int) -> Any:
+    """`value[a][b]...`, or `None` if the data has some other shape."""
+    for step in path:
+        if type(value) is dict:
+            value = value.get(step)
+        elif type(value) is list and isinstance(step, int) and -len(value) <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def text_at(value: Any, *path: str | int) -> str:
+    found = at(value, *path)
+    return found if type(found) is str else ""
+
+
+def list_at(value: Any, *path: str | int) -> list[Any]:
+    found = at(value, *path)
+    return found if type(found) is list else []

@@ -1,0 +1,78 @@
+"""Raw event streams, as `curl -N` or a proxy's log has them, and logs with one event's JSON to a line."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stopreason.cassettes.cassette import Cassette
+from stopreason.cassettes.exchange import Exchange
+from stopreason.cassettes.importers.bodies import event_frame
+from stopreason.cassettes.importers.records import Source, at
+from stopreason.protocol.documents import DocumentError, parse_json
+from stopreason.protocol.jsontext import encode
+
+# Whatever stands before `data:` is a log's prefix.
+_DATA = re.compile(r"(?<![\w\"'])data: ?(\{.*|$)")
+SIGNATURE = re.compile(r'data: ?\{.{0,2000}?"type": ?"(?:message_start|content_block_\w+|error|ping)"')
+
+
+def read_text(text: str) -> Cassette:
+    notes: list[str] = []
+    cassette = _cassette(_data_lines(text, notes))
+    cassette.notes += notes
+    return cassette
+
+
+def read(source: Source) -> Cassette | None:
+    events = [
+        item["event"] if item.get("type") == "stream_event" and "event" in item else item for item in source.objects
+    ]
+    if not any(at(event, "type") == "message_start" for event in events):
+        return None
+    if len(source.broken) > source.ends_broken:
+        raise source.broken[0]
+    return _cassette((event, encode(event)) for event in events if at(event, "type"))
+
+
+def _data_lines(text: str, notes: list[str]) -> Iterator[tuple[Any, bytes]]:
+    cut: DocumentError | None = None
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (match := _DATA.search(line)):
+            continue
+        data = match[1].rstrip()
+        try:
+            event = parse_json(data, number)
+        except DocumentError as error:
+            if cut:
+                raise cut from None
+            cut = error
+            notes.append(f"Line {number} was cut short, and is left out.")
+            continue
+        # A stream may break off, but a hole in the middle of one would change what it says.
+        if cut and at(event, "type") != "message_start":
+            raise cut
+        cut = None
+        yield event, data.encode()
+
+
+def _cassette(events: Iterable[tuple[Any, bytes]]) -> Cassette:
+    streams: list[list[bytes]] = []
+    ended, strays = True, 0
+    cassette = Cassette(format="SSE dump", notes=["A stream dump has no requests. The status is taken to be 200."])
+    for event, data in events:
+        kind = at(event, "type")
+        if kind == "message_start" or (kind == "error" and ended):
+            streams.append([])
+        elif ended:
+            strays += kind != "ping"
+            continue
+        streams[-1].append(event_frame(event, data))
+        ended = kind in ("message_stop", "error")
+    if strays:
+        cassette.notes.append(f"Left out {strays} events that have no `message_start` before them.")
+    for number, frames in enumerate(streams, 1):
+        headers = {"content-type": "text/event-stream; charset=utf-8"}
+        cassette.exchanges.append(Exchange(None, 200, b"".join(frames), response_headers=headers))
+        if not frames[-1].startswith((b"event: message_stop\n", b"event: error\n")):
+            cassette.notes.append(f"Stream {number} was cut: it ends before `message_stop`.")
+    return cassette
