@@ -37,7 +37,14 @@ _COMMANDS = _words("args argv cmd command executable program script shell sql")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SYNTAX = re.compile(
-    r"""\A\s*\Z|(\A|[\s=,])([-/~.]|[A-Za-z]:(?![^\\/]))|\.\.|[*?\[\]{}$;|&<>`'"\\!%\x00-\x1f]|\((?!\d+\))"""
+    r"""
+      \A\s*\Z
+    | (\A|[\s=,]) ([-/~.] | [A-Za-z]:(?![^\\/]))  # an option, or a path from a known place
+    | \.\.
+    | [*?\[\]{}$;|&<>`'"\\!%\x00-\x1f]            # globs, shell and SQL
+    | \((?!\d+\))                                 # any bracket but an area code's
+    """,
+    re.VERBOSE,
 )
 _HOST = re.compile(
     r"(?:://|@)([^/:\s]*)|(?<![\w.-])([\w.-]+\.(?:com|org|net|edu|gov|io|ai|co|dev|app|local|internal)|localhost)\b",

@@ -12,10 +12,10 @@ from stopreason.scripts.inputs.hazards import Field, split_words
 
 
 class _Band(NamedTuple):
-    """The `count` whole numbers from `first` are safe. So are a schema's own bounds, if they are within `edges`."""
+    """The `width` whole numbers from `first` are safe. So are a schema's own bounds, if they are within `edges`."""
 
     first: int
-    count: int
+    width: int
     edges: tuple[int, int] | None = None
 
 
@@ -93,7 +93,7 @@ def _grid(integer: bool, band: _Band, *bounds: float | None) -> _Grid:
         step /= 10  # a narrow range, such as a probability
         low, high = ends(step)
 
-    count = max(1, min(band.count, floor(band.count / step)))
+    count = max(1, min(band.width, floor(band.width / step)))
     start = ceil(band.first / max(step, Fraction(1))) if band.edges else ceil(band.first / step)
     start = start if high is None else min(start, high)
     start = start if low is None else max(start, low)

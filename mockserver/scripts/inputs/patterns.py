@@ -30,12 +30,14 @@ def texts_for(pattern: str, token: str, marker: int, length: int) -> Iterator[st
     tree = _parse(pattern)
     if tree is None:
         return
+    steps = 0
     for attempt in range(_ATTEMPTS):
-        writer = _Writer(token, marker, length, attempt)
+        writer = _Writer(token, marker, length, attempt, steps)
         try:
             yield writer.write(tree)
         except (_TooLong, RecursionError):
             return
+        steps = writer.steps
 
 
 @lru_cache(maxsize=256)
@@ -59,11 +61,11 @@ class _TooLong(Exception):
 
 
 class _Writer:
-    def __init__(self, token: str, marker: int, length: int, attempt: int) -> None:
+    def __init__(self, token: str, marker: int, length: int, attempt: int, steps: int) -> None:
         self.token, self.marker, self.length, self.attempt = token, marker, length, attempt
         self.random = Random(attempt)
         self.groups: dict[int, str] = {}
-        self.steps = 0
+        self.steps = steps
 
     def write(self, tree: Any) -> str:
         return "".join([self._node(operation.name, argument) for operation, argument in tree])
@@ -117,9 +119,8 @@ def _alphabets(operation: str, argument: Any) -> list[str]:
     allowed = ["".join(c for c in alphabet if _allows(operation, argument, c)) for alphabet in _ALPHABETS]
     if any(allowed) or operation != "IN":
         return [alphabet for alphabet in allowed if alphabet]
-    return [
-        _character(of[0] if kind.name == "RANGE" else of) for kind, of in argument if kind.name in ("RANGE", "LITERAL")
-    ]
+    codes = [of[0] if kind.name == "RANGE" else of for kind, of in argument]
+    return [_character(code) for code in codes if type(code) is int]
 
 
 def _character(code: int) -> str:
@@ -134,4 +135,4 @@ def _allows(operation: str, argument: Any, character: str) -> bool:
         return bool(argument[0] <= ord(character) <= argument[1])
     if operation == "CATEGORY":
         return bool(re.match(_CATEGORIES[argument.name.removeprefix("CATEGORY_")], character))
-    return operation == "ANY" or (ord(character) == argument) == (operation == "LITERAL")
+    return operation == "ANY" or bool(ord(character) == argument) == (operation == "LITERAL")

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from math import gcd, lcm
+from threading import Lock
 from typing import Any
 from urllib.parse import unquote
 
@@ -51,13 +52,14 @@ class Shapes:
         self._heights: dict[int, int] = {}
         self._anchors: dict[str, JSON] | None = None
         self._work = 0
+        self._lock = Lock()  # a half-read schema looks like a cycle
 
     def of(self, schema: Any) -> list[JSON]:
         """No alternatives means that nothing fits."""
         if id(schema) not in self._typed:
-            self._typed[id(schema)] = [
-                {**flat, "type": kind} for flat in self._flatten(schema, 0) for kind in _types_of(flat)
-            ]
+            with self._lock:
+                shapes = [{**flat, "type": kind} for flat in self._flatten(schema, 0) for kind in _types_of(flat)]
+                self._typed.setdefault(id(schema), shapes)
         return self._typed[id(schema)]
 
     def height(self, shape: JSON) -> int:

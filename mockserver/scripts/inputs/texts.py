@@ -14,7 +14,7 @@ from stopreason.scripts.inputs.validation import validator_of
 
 MAX_LENGTH = 100_000
 _LONGEST_EDGE = 200
-_MADE_UP = re.compile(r"sample|[qzkv]{3}", re.IGNORECASE)
+_MADE_UP = re.compile(r"sample|[qzkv]{2}|\d{2}", re.IGNORECASE)
 
 
 def marker_text(marker: int) -> str:
@@ -132,6 +132,7 @@ def _matching(
         for text in texts_for(pattern, token, marker, least):
             yield text
             yield (text + token).ljust(least, "x")
+            yield token + text
         yield from hints
 
     validator = validator_of({"pattern": pattern})

@@ -31,11 +31,41 @@ def schema_error(schema: Any, value: Any) -> str | None:
     validator = validator_of(schema)
     if validator is None or validator.is_valid(value):
         return None
-    error = next(validator.iter_errors(value))
-    where = ".".join(map(str, error.instance_path))
-    line = " ".join((f"{where}: {error.message}" if where else error.message).split())
+    line = " ".join(_explain(schema, value).split())
     # The message quotes the value first and gives the reason last.
     return line if len(line) <= _MAX_MESSAGE else f"{line[: _MAX_MESSAGE // 2]}…{line[-_MAX_MESSAGE // 2 :]}"
+
+
+def _explain(schema: Any, value: Any) -> str:
+    import jsonschema_rs
+
+    try:
+        if validator := _explainer_of(schema):
+            validator.validate(value)
+    except jsonschema_rs.ValidationError as error:
+        in_union = error.schema_path[-1:] == ["not"]
+        reason = f"{encode(error.instance).decode()} is not in any allowed form" if in_union else error.message
+        where = ".".join(map(str, error.instance_path))
+        return f"{where}: {reason}" if where else reason
+    return "the value does not fit the schema"
+
+
+@per_schema
+def _explainer_of(text: bytes) -> "Validator | None":
+    return validator_of(_opaque_unions(decode(text)))
+
+
+def _opaque_unions(part: Any) -> Any:
+    """Negates each union twice. A failed union otherwise collects every branch's errors, at exponential cost."""
+    if type(part) is list:
+        return [_opaque_unions(item) for item in part]
+    if type(part) is not dict:
+        return part
+    copy = {keyword: _opaque_unions(value) for keyword, value in part.items()}
+    for keyword in ("anyOf", "oneOf"):
+        if type(copy.get(keyword)) is list:
+            copy["allOf"] = [*copy.get("allOf", ()), {"not": {"not": {keyword: copy.pop(keyword)}}}]
+    return copy
 
 
 def _refuse(uri: str) -> NoReturn:

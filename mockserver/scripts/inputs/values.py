@@ -86,7 +86,9 @@ class Maker:
     def _harshness(self, shape: JSON, field: Field) -> int:
         """That of its mildest member, or for an object, of its tag: `{"action": "delete", …}`."""
         if "enum" in shape:
+            self.parts += len(shape["enum"]) // 32
             return min(harshness(member, field) for member in shape["enum"])
+        self.parts += len(shape.get("properties", ())) // 32
         tags = [
             self._harshness(options[0], Field(name))
             for name, part in shape.get("properties", {}).items()
@@ -95,7 +97,7 @@ class Maker:
         return HARSH if HARSH in tags else min(tags, default=NEUTRAL)
 
     def _member(self, shape: JSON, place: _Place) -> Any:
-        self.parts += len(shape["enum"]) // 8
+        self.parts += len(shape["enum"]) // 32
         ranks = [harshness(member, place.field) for member in shape["enum"]]
         mildest = min(ranks)
         members = [member for member, rank in zip(shape["enum"], ranks, strict=True) if rank == mildest]
