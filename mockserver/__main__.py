@@ -1,0 +1,3 @@
+from stopreason.cli import main
+
+main(prog_name="stopreason")

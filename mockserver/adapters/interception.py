@@ -1,0 +1,101 @@
+"""Sends the process's calls to the API to whichever target was activated last."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, Protocol
+
+from stopreason.adapters import clients
+from stopreason.adapters.environment import BASE_URL_VARIABLES, set_variables
+from stopreason.adapters.hosts import Hosts
+from stopreason.adapters.patches import Patches
+from stopreason.adapters.transport import Stopped
+
+
+class Target(Protocol):
+    """Answers an httpx or httpx2 request to the API at `base`. `forward()` sends it on to where it was going."""
+
+    def send(self, lib: ModuleType, request: Any, base: str, forward: Callable[[], Any]) -> Any: ...
+
+    async def asend(self, lib: ModuleType, request: Any, base: str, forward: Callable[[], Any]) -> Any: ...
+
+
+class Interception:
+    """While open, httpx and httpx2 clients send API calls to `target`, whenever they were built.
+
+    `environment` is set meanwhile. Clients on other libraries go to `loopback`, if there is one; `escaped` hears of
+    any that is blocked because it cannot be redirected. `skip_wait` gets the SDK's back-off in place of a sleep.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        environment: dict[str, str] | None = None,
+        hosts: Iterable[str] = (),
+        loopback: str | None = None,
+        escaped: Callable[[str], None] | None = None,
+        skip_wait: Callable[[float], None] | None = None,
+    ) -> None:
+        self.target, self.loopback, self.escaped, self.skip_wait = target, loopback, escaped, skip_wait
+        self._environment = environment or {}
+        self._extra_hosts = [hosts] if isinstance(hosts, str) else list(hosts)
+        self._undo_environment: dict[str, str | None] = {}
+
+    def open(self) -> None:
+        with _lock:
+            configured = [os.environ[name] for name in BASE_URL_VARIABLES if os.environ.get(name)]
+            inherited = _active[-1].hosts.bases if _active else []
+            self.hosts = Hosts([*inherited, *configured, *self._extra_hosts, *filter(None, [self.loopback])])
+            try:
+                clients.patch_all(_patches, current)
+            except BaseException:
+                _unpatch_if_idle()
+                raise
+            self._undo_environment = set_variables(self._environment)
+            _active.append(self)
+
+    def close(self) -> None:
+        with _lock:
+            position = _active.index(self)
+            del _active[position]
+            if position < len(_active):  # closed out of order: the one above now has the originals to restore
+                _active[position]._undo_environment |= self._undo_environment
+            else:
+                set_variables(self._undo_environment)
+            _unpatch_if_idle()
+
+
+class _Refusing:
+    def send(self, *_: object) -> Any:
+        raise Stopped
+
+    async def asend(self, *_: object) -> Any:
+        raise Stopped
+
+
+_lock = threading.RLock()
+_patches = Patches()
+_active: list[Interception] = []
+_disowned: dict[threading.Thread, Interception] = {}
+
+
+def current() -> Interception | None:
+    if _disowned and (refusing := _disowned.get(threading.current_thread())):
+        return refusing
+    return next(reversed(_active), None)
+
+
+def disown(thread: threading.Thread) -> None:
+    """Call with a fake active, for a thread that hangs. Should it wake, it reaches neither a later fake nor the API."""
+    with _lock:
+        refusing = _disowned[thread] = Interception(_Refusing(), escaped=lambda host: None)
+        refusing.hosts = _active[-1].hosts
+
+
+def _unpatch_if_idle() -> None:
+    for thread in [thread for thread in _disowned if not thread.is_alive()]:
+        del _disowned[thread]
+    if not _active and not _disowned:
+        _patches.undo()

@@ -1,0 +1,216 @@
+"""A turn and a request make a message."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from stopreason.engine.blocks import Binder, field
+from stopreason.engine.draft import Draft
+from stopreason.engine.script_check import impossibility
+from stopreason.protocol.content import CALLS, waiting_server_calls
+from stopreason.protocol.ids import make_id
+from stopreason.protocol.jsontext import JSON
+from stopreason.protocol.request import Request, Settings
+from stopreason.scripts.parts import Answer, Block, ServerCall, Text
+from stopreason.scripts.turn import Turn
+from stopreason.transcript import Exchange, Verdict
+from stopreason.usage import CacheUse, PromptCache, output_tokens
+
+_RESUMABLE = ("max_tokens", "server_timeout", "pause_turn", "refusal")
+_RESENT = ("pause_turn", "compaction", "server_timeout")
+_OPAQUE = ("signature", "data", "encrypted_content", "encrypted_index", "token", "fallback_credit_token")
+_PREFILL_RULES = {"prefill-unsupported", "prefill-trailing-whitespace", "prefill-with-output-format"}
+_MOST_WAITING = 10_000
+
+# Far enough off that no client takes a container for expired.
+_CONTAINER_EXPIRY = "2100-01-01T00:00:00Z"
+
+
+class Composer:
+    """`issued` collects the opaque strings that clients may send back.
+
+    `excused` collects the rules that a client cannot be held to any more, because the script sent something that the
+    real API would not have, and sending it back is the right thing to do.
+    """
+
+    def __init__(self, issued: set[str]) -> None:
+        self.excused: set[str] = set()
+        self._issued = issued
+        self._cache = PromptCache()
+        self._waiting: dict[str, ServerCall] = {}
+
+    def compose(self, exchange: Exchange, request: Request, turn: Turn, now: float) -> JSON:
+        if turn.recorded:
+            message = turn.recorded.message
+            self._issued.update(opaque_strings(message))
+            self._note_pause(turn.stop, message["content"])
+        else:
+            message = self._message(exchange, request, turn, now)
+        if turn.usage:
+            message = message | {"usage": (message.get("usage") or {}) | turn.usage}
+        return message | turn.fields if turn.fields else message
+
+    def _message(self, exchange: Exchange, request: Request, turn: Turn, now: float) -> JSON:
+        settings = request.settings
+        data, message_id = settings.data, make_id("msg", str(exchange.number))
+        parts = turn.parts
+        plain_text = len(parts) == 1 and type(parts[0]) is Text and not self._waiting
+        if plain_text:
+            draft = Draft([{"type": "text", "text": parts[0].text}], turn.stop, turn.stop_sequence)  # type: ignore[union-attr]
+        else:
+            draft = self._bind(request, turn, message_id)
+        produced = _finish(draft, exchange, settings, turn)
+        cached = self._cache.use(request, now, exchange.number)
+        exchange.cache_miss, exchange.cache_note = cached.miss, cached.note
+        exchange.partial_json = draft.partial_json
+        message: JSON = {
+            "model": settings.model.id,
+            "id": message_id,
+            "type": "message",
+            "role": "assistant",
+            "content": draft.content,
+            "container": None,
+            "stop_reason": draft.stop,
+            "stop_sequence": draft.stop_sequence,
+            "stop_details": turn.stop_details and {"type": draft.stop} | turn.stop_details,
+            "usage": _usage(cached, produced, exchange, settings),
+        }
+        if draft.stop != turn.stop:
+            message["stop_details"] = None
+        elif draft.stop == "refusal":
+            message["stop_details"] = self._refusal(message, settings)
+        elif draft.stop in _RESENT:
+            self._note_pause(draft.stop, draft.content)
+        if not plain_text:
+            _describe_server_work(message, request)
+        if message["container"] is None:
+            del message["container"]
+        if "resumption" in data and field(settings, "resumption", "type") == "enabled":
+            self._make_resumable(message, draft, exchange)
+        if data.get("context_management"):
+            message["context_management"] = {"applied_edits": []}
+        if data.get("diagnostics"):
+            message["diagnostics"] = cached.miss_reason and {"cache_miss_reason": cached.miss_reason}
+        return message
+
+    def _bind(self, request: Request, turn: Turn, message_id: str) -> Draft:
+        binder = Binder(request, message_id, self._waiting)
+        draft = Draft(binder.bind(turn), turn.stop, turn.stop_sequence)
+        if binder.undeclared:
+            self.excused.add("server-tool-not-provided")
+        while len(self._waiting) > _MOST_WAITING:
+            del self._waiting[next(iter(self._waiting))]
+        for part in turn.parts:
+            if isinstance(part, Block):
+                self._issued.update(opaque_strings(part.block))
+            elif isinstance(part, ServerCall) and part.result:
+                self._issued.update(opaque_strings(part.result))
+            elif isinstance(part, Answer) and draft.stop == "end_turn" and draft.content[-1]["type"] == "tool_use":
+                draft.stop = "tool_use"
+        return draft
+
+    def _note_pause(self, stop: str, content: list[JSON]) -> None:
+        if stop == "pause_turn" and not waiting_server_calls(content[-1:]):
+            self.excused |= {*_PREFILL_RULES, "thinking-final-block"}
+
+    def _refusal(self, message: JSON, settings: Settings) -> JSON:
+        details: JSON = {"type": "refusal", "category": None, "explanation": None}
+        if any(beta.startswith("fallback-credit") for beta in settings.betas):
+            details["fallback_credit_token"] = make_id("fallback", message["id"])
+        return details | (message["stop_details"] or {})
+
+    def _make_resumable(self, message: JSON, draft: Draft, exchange: Exchange) -> None:
+        message["incomplete_content"] = []
+        if draft.stop not in _RESUMABLE:
+            return
+        if draft.unfinished:
+            message["incomplete_content"] = [_incomplete(draft.content.pop(), draft.partial_json)]
+            exchange.partial_json = None
+        availability = "available_on_other_model" if draft.stop == "refusal" else "available"
+        resumption = {"type": availability, "token": make_id("resume", message["id"])}
+        message["stop_details"] = {"type": draft.stop, "resumption": resumption} | (message["stop_details"] or {})
+        self._issued.update(opaque_strings(message["stop_details"]))
+
+
+def _finish(draft: Draft, exchange: Exchange, settings: Settings, turn: Turn) -> int:
+    """Applies the script's own cut and the request's limits, and returns the output tokens."""
+    data, model = settings.data, settings.model
+    if turn.cut_at is not None:
+        draft.cut_last_block(turn.cut_at)
+    limit = data.get("max_tokens")
+    sequences = data.get("stop_sequences")
+    sequences = [stop for stop in sequences if stop and type(stop) is str] if type(sequences) is list else None
+    if sequences and draft.stop == "stop_sequence" and draft.stop_sequence is None:
+        draft.stop_sequence = sequences[0]
+    if not turn.meant:
+        if reason := impossibility(draft, settings):
+            message = f"the real API could not answer request {exchange.number} with {turn!r}: {reason}."
+            exchange.verdicts += (Verdict("script", message, "change the turn, or add .anyway() if it is meant."),)
+        if sequences:
+            draft.stop_at_sequence(sequences)
+    produced = output_tokens(draft.content, model)
+    if type(limit) is not int:
+        return produced
+    if produced > limit and not turn.meant:
+        draft.stop_at_tokens(limit, model)
+    elif limit == 0 and not turn.meant:
+        draft.stop_at_tokens(0, model)
+    return limit if draft.stop == "max_tokens" else produced
+
+
+def _usage(cached: CacheUse, produced: int, exchange: Exchange, settings: Settings) -> JSON:
+    return {
+        "input_tokens": cached.uncached,
+        "cache_creation_input_tokens": cached.write_5m + cached.write_1h,
+        "cache_read_input_tokens": cached.read,
+        "cache_creation": {"ephemeral_5m_input_tokens": cached.write_5m, "ephemeral_1h_input_tokens": cached.write_1h},
+        "output_tokens": produced,
+        "service_tier": "batch" if exchange.endpoint == "batch" else "standard",
+        "inference_geo": settings.data.get("inference_geo")
+        or ("global" if settings.model.version >= 4.6 else "not_available"),
+    }
+
+
+def _describe_server_work(message: JSON, request: Request) -> None:
+    kinds = [block["type"] for block in message["content"]]
+    usage = message["usage"]
+    names = [str(block.get("name")) for block in message["content"] if block["type"] == "server_tool_use"]
+    searches, fetches = kinds.count("web_search_tool_result"), kinds.count("web_fetch_tool_result")
+    if names or searches or fetches:
+        usage["server_tool_use"] = {"web_search_requests": searches, "web_fetch_requests": fetches}
+    given = request.settings.data.get("container")
+    if given or any("code_execution" in name for name in (*names, *kinds)):
+        given = given.get("id") if isinstance(given, dict) else given
+        message["container"] = {"id": given or make_id("container", message["id"]), "expires_at": _CONTAINER_EXPIRY}
+    if "fallback" in kinds or "compaction" in kinds:
+        counts = {key: value for key, value in usage.items() if key.endswith("tokens") or key == "cache_creation"}
+        attempts = [{"type": "compaction", **counts}] if "compaction" in kinds else []
+        if kinds != ["compaction"]:
+            attempts.append({"type": "message", "model": message["model"], **counts})
+        for block in message["content"]:
+            if block["type"] == "fallback":
+                message["model"] = block["to"]["model"]
+                attempts[-1]["output_tokens"] = 0
+                attempts.append({"type": "fallback_message", "model": message["model"], **counts})
+        usage["iterations"] = attempts
+
+
+def _incomplete(block: JSON, partial_json: str | None) -> JSON:
+    shown = {"tool_use_id" if key == "id" else key: value for key, value in block.items()}
+    shown.pop("signature", None)
+    if block["type"] in CALLS:
+        del shown["input"]
+        shown["partial_json"] = partial_json or ""
+    return shown | {"type": f"incomplete_{block['type']}"}
+
+
+def opaque_strings(value: Any) -> Iterator[str]:
+    """Signatures, tokens and encrypted content, wherever they are in a reply."""
+    if isinstance(value, list):
+        for item in value:
+            yield from opaque_strings(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _OPAQUE and isinstance(item, str):
+                yield item
+            elif key not in ("input", "usage", "source"):
+                yield from opaque_strings(item)

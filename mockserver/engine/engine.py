@@ -1,0 +1,262 @@
+"""The fake API: every endpoint, and the path of one Messages request through rules, script and delivery."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import partial
+from threading import RLock
+from urllib.parse import unquote
+
+from stopreason.engine.batches import MAX_BATCH_BYTES, BadBatch, Batches
+from stopreason.engine.blocks import field
+from stopreason.engine.budget import LAST_WARNINGS, Budget
+from stopreason.engine.catalogue import model_info, model_list
+from stopreason.engine.clock import Clock
+from stopreason.engine.composer import Composer
+from stopreason.engine.delivery import deliver, deliver_error, error_response, json_response
+from stopreason.engine.expectations import unmet_expectations
+from stopreason.engine.player import NoTurn, Player, ScriptPlayer
+from stopreason.engine.threads import Threads, continued_id
+from stopreason.protocol.errors import error_object
+from stopreason.protocol.jsontext import JSON, BadJSON, encode
+from stopreason.protocol.models import find_model
+from stopreason.protocol.request import MAX_BODY_BYTES, Request, parse
+from stopreason.protocol.response import Response, Wait
+from stopreason.rules import Policy, Violation, first_violation, header_violation, unreadable, violation
+from stopreason.scripts.builders import answer
+from stopreason.scripts.script import as_turn
+from stopreason.scripts.turn import Turn
+from stopreason.scripts.view import RequestView
+from stopreason.transcript import Exchange, Transcript, Verdict
+from stopreason.usage import input_tokens
+
+_ANSWERED = {"/v1/messages": "messages", "/v1/messages/count_tokens": "count_tokens"}
+
+# Refusals that are part of the protocol: a correct client gets them, and recovers by sending the whole history.
+_ROUTINE = ("thread-not-found", "thread-already-continued", "thread-continue-in-flight", "thread-unsupported-feature")
+
+
+class Engine:
+    """Safe to call from several threads."""
+
+    def __init__(
+        self,
+        player: Player | None = None,
+        *,
+        ignore: Iterable[str] = (),
+        budget: Budget | None = None,
+        clock: Clock | None = None,
+        transcript: Transcript | None = None,
+    ) -> None:
+        self.player: Player = player or ScriptPlayer()
+        self.budget = budget or Budget()
+        self.clock = clock or Clock()
+        self.transcript = Transcript() if transcript is None else transcript
+        self.lock = RLock()
+        self.issued: set[str] = set()  # signatures and tokens that are accepted whatever their shape
+        self._composer = Composer(self.issued)
+        self._threads = Threads()
+        self._batches = Batches()
+        self._count = 0
+        self._ignored: frozenset[str] = frozenset()
+        self._policies: dict[str, Policy] = {}
+        self.waive([ignore] if isinstance(ignore, str) else ignore)
+
+    def waive(self, rules: Iterable[str]) -> None:
+        ignored = self._ignored.union(rules)
+        self._policies = {"messages": Policy(ignore=ignored, endpoint="messages", issued=self.issued)}
+        self._ignored = ignored
+
+    def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes, base: str = "") -> Response:
+        """`target` is the path and query below the URL `base`. Header names are in lower case."""
+        path, _, query = target.partition("?")
+        with self.lock:
+            if method == "POST" and path in _ANSWERED:
+                return self._answer(self._open(_ANSWERED[path]), headers, body)
+            response = None
+            if path.startswith(("/v1/messages", "/v1/models")):
+                route = path.removeprefix("/v1/")
+                if refusal := header_violation(headers, self._policy("messages")):
+                    return self._refuse(self._open(route), refusal)
+                response = self._other_endpoint(method, route, query, headers, body, base)
+        return response or _not_simulated(method, path)
+
+    def _other_endpoint(
+        self, method: str, route: str, query: str, headers: Mapping[str, str], body: bytes, base: str
+    ) -> Response | None:
+        if (method, route) == ("GET", "models"):
+            return json_response(model_list(query), route)
+        if method == "GET" and route.startswith("models/"):
+            model = find_model(unquote(route.removeprefix("models/")))
+            if model.malformed or (model.retired and "model-retired" not in self._ignored):
+                return error_response(404, error_object(404, f"model: {model.id}"), route)
+            return json_response(model_info(model), route)
+        if (method, route) == ("POST", "messages/batches"):
+            if len(body) > MAX_BATCH_BYTES:
+                return self._refuse(self._open(route), violation("request-too-large"))
+            try:
+                return self._batches.create(body, partial(self._answer_in_batch, headers), base)
+            except BadBatch as error:
+                return self._decline(self._open(route), Verdict("invalid", str(error)), str(error))
+        if route.startswith("messages/batches"):
+            return self._batches.handle(method, route.removeprefix("messages/batches"), query, base)
+        if route == "messages":
+            return error_response(405, error_object(405, "Method Not Allowed"), route)
+        return None
+
+    def _answer_in_batch(self, headers: Mapping[str, str], params: JSON) -> Exchange:
+        exchange = self._open("batch")
+        self._answer(exchange, headers, encode(params))
+        return exchange
+
+    def _open(self, endpoint: str) -> Exchange:
+        # Token counts are kept out of the numbering unless they are refused.
+        if endpoint == "count_tokens":
+            return Exchange(0, endpoint=endpoint)
+        self._count += 1
+        exchange = Exchange(self._count, endpoint=endpoint)
+        self.transcript.add(exchange)
+        return exchange
+
+    def _answer(self, exchange: Exchange, headers: Mapping[str, str], body: bytes) -> Response:
+        retry = headers.get("x-stainless-retry-count", "0")
+        if retry != "0" and retry.isdecimal() and len(retry) < 10:
+            exchange.retry = int(retry)
+        refusal = self._admit(exchange, headers, body)
+        request = exchange.request
+        if exchange.endpoint == "count_tokens" and request and not refusal:
+            return json_response({"input_tokens": input_tokens(request)}, "count_tokens")
+        budget = self.budget
+        budget.spend(exchange)
+        if budget.over == 1:
+            exchange.verdicts += (budget.verdict(),)
+        elif budget.over:
+            response = self._decline(exchange, None, f"stopreason: {budget.verdict().message}")
+            response.halt = budget.over > 1 + LAST_WARNINGS
+            return response
+        if refusal or request is None:
+            assert refusal
+            budget.note_round(request, None)
+            return self._refuse(exchange, refusal)
+        try:
+            turn = answer() if budget.over else self._turn(exchange, request)
+        except NoTurn as missing:
+            budget.note_round(request, None)
+            return self._decline(exchange, missing.verdict, f"stopreason: {missing.verdict.kind}: {missing}")
+        budget.note_round(request, turn)
+        exchange.turn = turn
+        response = self._reply(exchange, request, turn)
+        if exchange.verdicts:
+            response.blame = exchange.blame
+        return response
+
+    def _admit(self, exchange: Exchange, headers: Mapping[str, str], body: bytes) -> Violation | None:
+        """Parses the request into the exchange, and returns the API's objection, if any."""
+        policy = self._policy(exchange.endpoint)
+        try:
+            if "content-encoding" in headers:
+                body = _inflate(body, headers["content-encoding"])
+            if len(body) > MAX_BODY_BYTES:
+                return violation("request-too-large")
+            request = exchange.sent = exchange.request = parse(body, headers)
+        except BadJSON as error:
+            return header_violation(headers, policy) or unreadable(error)
+        settings = request.settings
+        exchange.streamed = settings.stream and exchange.endpoint == "messages"
+        refusal = first_violation(request, policy)
+        if refusal is None and "thread" in settings.data and continued_id(settings) is not None:
+            refusal, whole = self._threads.refusal(request, self.clock.now()), self._threads.expand(request)
+            if whole is not None:
+                exchange.request = whole
+                if refusal is None or refusal.rule in self._ignored:
+                    refusal = first_violation(whole, policy)
+        if refusal is None and "resumption" in settings.data:
+            token = field(settings, "resumption", "token")
+            if isinstance(token, str) and token not in self.issued and "resumption-rejected" not in self._ignored:
+                return violation("resumption-rejected", code="resumption_token_invalid")
+        return refusal
+
+    def _policy(self, endpoint: str) -> Policy:
+        if not self._composer.excused <= self._ignored:
+            self.waive(self._composer.excused)
+        if endpoint not in self._policies:
+            self._policies[endpoint] = Policy(ignore=self._ignored, endpoint=endpoint, issued=self.issued)  # type: ignore[arg-type]
+        return self._policies[endpoint]
+
+    def _turn(self, exchange: Exchange, request: Request) -> Turn:
+        try:
+            turn = self.player.turn_for(request)
+            while True:
+                if turn.expectations:
+                    exchange.verdicts += tuple(unmet_expectations(turn, request, exchange.number))
+                if turn.compute is None:
+                    return turn
+                turn = self._compute(turn, request)
+        except NoTurn:
+            raise
+        except Exception as error:  # in the test's own function; the agent might swallow it if it were raised
+            message = f"the script raised {type(error).__name__} at request {exchange.number}: {error}"
+            raise NoTurn(Verdict("script", message, "correct the function in the script.")) from error
+
+    def _compute(self, turn: Turn, request: Request) -> Turn:
+        assert turn.compute
+        # The function may wait for another request, to make two of them overlap.
+        self.lock.release()
+        try:
+            return turn.applied_to(as_turn(turn.compute(RequestView(request))))
+        finally:
+            self.lock.acquire()
+
+    def _reply(self, exchange: Exchange, request: Request, turn: Turn) -> Response:
+        if turn.error:
+            return deliver_error(exchange, turn, turn.error)
+        message = exchange.message = self._composer.compose(exchange, request, turn, self.clock.now())
+        response = deliver(exchange, turn, message)
+        if "thread" in request.settings.data and request.settings.data["thread"] and exchange.sent:
+            self._threads.begin(exchange.sent)
+            response.finish = partial(self._store_thread, exchange)
+            if not any(isinstance(step, Wait) for step in response.steps or ()):
+                response.finish(True)
+                response.finish = None
+        return response
+
+    def _store_thread(self, exchange: Exchange, heard_out: bool) -> None:
+        assert exchange.sent and exchange.request
+        whole = heard_out and exchange.delivered and exchange.fault is None
+        with self.lock:
+            self._threads.end(exchange.sent, exchange.request, exchange.message if whole else None, self.clock.now())
+
+    def _refuse(self, exchange: Exchange, refusal: Violation) -> Response:
+        if refusal.rule not in _ROUTINE:
+            exchange.violation = refusal
+        return self._fail(
+            exchange, refusal.status, error_object(refusal.status, refusal.message, None, refusal.details)
+        )
+
+    def _decline(self, exchange: Exchange, verdict: Verdict | None, message: str) -> Response:
+        if verdict:
+            exchange.verdicts += (verdict,)
+        return self._fail(exchange, 400, error_object(400, message))
+
+    def _fail(self, exchange: Exchange, status: int, error: JSON) -> Response:
+        if not exchange.number:
+            self._count += 1
+            exchange.number = self._count
+            self.transcript.add(exchange)
+        exchange.status, exchange.error = status, error
+        response = error_response(status, error, exchange.number)
+        response.blame = exchange.blame
+        return response
+
+
+def _inflate(body: bytes, encoding: str) -> bytes:
+    if encoding == "identity":
+        return body
+    try:
+        return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES + 1)  # gzip or deflate
+    except zlib.error:
+        raise BadJSON(f"it is not valid for the content encoding {encoding!r}") from None
+
+
+def _not_simulated(method: str, path: str) -> Response:
+    message = f"stopreason: {method} {path} is not simulated. It serves messages, count_tokens, batches and models."
+    return error_response(404, error_object(404, message), path)

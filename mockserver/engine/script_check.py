@@ -1,0 +1,48 @@
+"""Scripted replies that the real API could not send for the request at hand."""
+
+from stopreason.engine.blocks import field, output_schema
+from stopreason.engine.draft import Draft
+from stopreason.protocol.content import CALLS, SERVER_CALLS, is_from_code, text_of
+from stopreason.protocol.jsontext import BadJSON, decode
+from stopreason.protocol.request import Settings
+from stopreason.scripts.inputs import schema_error
+
+
+def impossibility(draft: Draft, settings: Settings) -> str | None:
+    """Why the API could not have sent this, or None if it could."""
+    calls = [block for block in draft.content if block["type"] == "tool_use"]
+    if "tool_choice" in settings.data and (reason := _against_tool_choice(draft, settings)):
+        return reason
+    for call in calls[:-1] if draft.partial_json is not None else calls:
+        tool = settings.tools_by_name.get(str(call.get("name")), {})
+        if tool.get("strict") and (reason := schema_error(tool.get("input_schema"), call["input"])):
+            return f"its input for the strict tool {call['name']!r} breaks the schema: {reason}"
+    if draft.stop == "end_turn" and draft.content and (schema := output_schema(settings)):
+        try:
+            reason = schema_error(schema, decode(text_of(draft.content[-1:]).encode() or b"null"))
+        except BadJSON:
+            reason = "it is not JSON"
+        if reason and draft.content[-1]["type"] == "text":
+            return f"its text does not fit the request's output format: {reason}"
+    return None
+
+
+def _against_tool_choice(draft: Draft, settings: Settings) -> str | None:
+    choice, name = field(settings, "tool_choice", "type"), field(settings, "tool_choice", "name")
+    calls = [block for block in draft.content if block["type"] in CALLS and not is_from_code(block)]
+    if choice == "none" and calls:
+        return "it calls a tool, and tool_choice is `none`"
+    client_calls = sum(call["type"] == "tool_use" for call in calls)
+    if client_calls > 1 and field(settings, "tool_choice", "disable_parallel_tool_use"):
+        return f"it makes {client_calls} calls, and parallel tool use is off"
+    # Once a server tool has run, the model has made its forced call and is free again.
+    ran_server_tool = any(block["type"] in SERVER_CALLS or "tool_use_id" in block for block in draft.content)
+    if choice not in ("any", "tool") or ran_server_tool:
+        return None
+    if any(block["type"] == "text" for block in draft.content):
+        return "it has text, and tool_choice forces a tool call"
+    if not calls and draft.stop == "end_turn":
+        return "it has no call, and tool_choice forces one"
+    if choice == "tool" and (others := [call["name"] for call in calls if call["name"] != name]):
+        return f"it calls {others[0]!r}, and tool_choice forces {name!r}"
+    return None

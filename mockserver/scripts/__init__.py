@@ -1,0 +1,1 @@
+"""What the fake is to say: turns, scripts and the builders that make them."""
