@@ -36,6 +36,7 @@ _OPENING = b"\x12\xb3\x01\x0a\x46\x08"  # as in a real one: a protobuf field of 
 # Repeated all along a seal, so that any piece long enough to pass for a foreign one still shows it.
 _MARK = "kq7Zr2Vx"
 _MARK_BYTES = base64.b64decode(_MARK)
+_NOISE = int.from_bytes(shake_128(_MARK_BYTES).digest(_LAYOUT.size))
 _SHORTEST = 128  # the shortest recorded value has 200 characters
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -57,8 +58,8 @@ def read(text: str) -> Seal | None:
     if text[8:16] != _MARK:
         return None
     try:
-        seal = Seal(*_LAYOUT.unpack_from(base64.b64decode(text), 12))
-    except (ValueError, struct.error):
+        seal = Seal(*_LAYOUT.unpack(_scrambled(base64.b64decode(text)[12 : 12 + _LAYOUT.size])))
+    except ValueError:
         return None
     return seal if _write(seal) == text else None
 
@@ -132,8 +133,13 @@ def _for_reply(kind: int, request: Request, message_id: str, index: int) -> Seal
     return Seal(*head, True, *settings_prints(request.settings), history)
 
 
+def _scrambled(payload: bytes) -> bytes:
+    """Its own inverse. It only hides runs of zeros, which no real seal has."""
+    return (int.from_bytes(payload) ^ _NOISE).to_bytes(_LAYOUT.size)
+
+
 def _write(seal: Seal) -> str:
-    payload = _LAYOUT.pack(*seal)
+    payload = _scrambled(_LAYOUT.pack(*seal))
     body = payload + shake_128(payload).digest(152 - len(payload))
     pieces = (_OPENING, body[:48], body[48:96], body[96:144], body[144:] + b"\x18\x01")
     return base64.b64encode(_MARK_BYTES.join(pieces)).decode()

@@ -28,6 +28,7 @@ from stopreason.rules.table import (
 _ENDPOINTS = ("messages", "count_tokens", "batch", BARE)
 _STAGES = {stage: rank for rank, stage in enumerate(Stage)}
 _SLOTS = {name: rank for rank, name in enumerate(FIELDS)}
+_EXTRA_FIELD_RULES = ("field-unknown", "field-needs-beta", "sampling-removed", "count-tokens-extra-field")
 
 
 class Policy:
@@ -75,9 +76,7 @@ def lint(
     """
     is_request = isinstance(request_or_messages, Mapping)
     if not is_request and not isinstance(request_or_messages, list | tuple):
-        raise TypeError(
-            f"lint takes a request (a dict) or a list of messages, not {type(request_or_messages).__name__}"
-        )
+        raise TypeError(f"lint takes a dict or a list of messages, not {type(request_or_messages).__name__}")
     policy = Policy(ignore, "messages" if is_request else BARE)
     try:
         body = plain(dict(request_or_messages) if is_request else {"messages": request_or_messages})
@@ -121,7 +120,7 @@ def _find(request: Request, policy: Policy, stored: int, resumed: bool) -> list[
         features |= NO_MESSAGES
     elif messages[-1].role != "user":
         features |= OPEN_ENDED
-    if size > 100_000:
+    if size > options.model.context:
         features |= LARGE
     if features & CLIENT_TOOLS and not _in_step(messages):
         features |= OUT_OF_STEP
@@ -169,6 +168,7 @@ def _stands(found: Found, options: Options, policy: Policy) -> bool:
         rule.id in policy.ignore
         or hit.get("opaque") in policy.issued
         or (options.has_unknown_beta and "novelty" in hit)
+        or ("when" in hit and not hit["when"](options))
         or (rule.applies and not rule.applies(options))
     )
 
@@ -178,20 +178,9 @@ def _rank(found: Found) -> tuple[int, ...]:
     if rule.stage is not Stage.FIELDS:
         return _STAGES[rule.stage], hit.get("order", 0), rule.number
     field, *steps = hit["path"].split(".", 2)
-    is_extra = not steps and rule.id in (
-        "field-unknown",
-        "field-needs-beta",
-        "sampling-removed",
-        "count-tokens-extra-field",
-    )
+    is_extra = not steps and rule.id in _EXTRA_FIELD_RULES
     index = int(steps[0]) if steps and steps[0].isdecimal() and len(steps[0]) < 10 else 0
-    # A block of the wrong type also lacks the right type's fields; the type is what gets reported.
-    return (
-        _STAGES[rule.stage],
-        len(_SLOTS) if is_extra else _SLOTS.get(field, len(_SLOTS)),
-        index,
-        rule.id != "system-block-not-text",
-    )
+    return _STAGES[rule.stage], len(_SLOTS) if is_extra else _SLOTS.get(field, len(_SLOTS)), index
 
 
 def _worded(found: Found) -> Violation:

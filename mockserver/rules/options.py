@@ -1,6 +1,7 @@
 """A request's settings as the rules read them: only the fields whose shape is sound."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from stopreason.protocol import seals
 from stopreason.protocol.jsontext import JSON
@@ -14,6 +15,7 @@ from stopreason.rules.table import SETTINGS_CHECKS, Found
 BARE = "history"  # stands in for the endpoint when there are only messages to judge
 UNREADABLE: JSON = {"type": ""}  # stands in for a block or a tool of the wrong shape
 NEW_VERSION = "2026-10-21"
+SAMPLING = {"temperature": 1, "top_p": 0.99, "top_k": -1}  # with their defaults
 
 
 class Options:
@@ -32,10 +34,13 @@ class Options:
         broken_fields = {path[0] for path in broken}
         self.fields = {key: value for key, value in self.sent.items() if value is not None and key not in broken_fields}
         self.tools = [UNREADABLE if ("tools", t) in broken else tool for t, tool in enumerate(settings.tools)]
+        self.custom_tools = [(f"tools.{t}.custom", tool) for t, tool in enumerate(self.tools) if is_custom(tool)]
         self.thinking: str | None = self.part("thinking").get("type")
         self.continues_thread = self.part("thread").get("type") == "continue"
         self.marks = list(self._marks())
         self.features = 0 if endpoint == BARE else self._features(settings)
+        if self.version == NEW_VERSION:  # these fields are refused whatever their type
+            problems = [problem for problem in problems if problem.path[0] not in SAMPLING]
         self.found: list[Found] = list(filter(None, map(found_of, problems)))
         if endpoint != BARE:
             self.found += [(rule, hit) for rule, check in SETTINGS_CHECKS for hit in check(self)]
@@ -57,10 +62,18 @@ class Options:
         """False where the tools are stored with a thread, or cannot all be read."""
         return not self.continues_thread and UNREADABLE not in self.tools
 
+    @cached_property
+    def compiled_schemas(self) -> list[tuple[str, JSON]]:
+        """The schemas that the API enforces, each with its path."""
+        schemas = [(path, tool["input_schema"]) for path, tool in self.custom_tools if tool.get("strict")]
+        if self.output_format:
+            field = "output_format" if "output_format" in self.fields else "output_config.format"
+            schemas.append((f"{field}.schema", self.output_format["schema"]))
+        return schemas
+
     @property
-    def custom_tools(self) -> list[tuple[str, JSON]]:
-        """Each with its path."""
-        return [(f"tools.{t}.custom", tool) for t, tool in enumerate(self.tools) if is_custom(tool)]
+    def mcp_servers(self) -> set[str]:
+        return {server["name"] for server in self.fields.get("mcp_servers", ())}
 
     @property
     def system_blocks(self) -> list[JSON]:
@@ -93,7 +106,7 @@ class Options:
             | features.CACHE * bool(lifetimes)
             | features.CACHE_HOUR * ("1h" in lifetimes)
             | features.BINDS_THINKING * seals.binds_thinking(settings)
-            | features.ASKS_COMPACTION * ("compaction" in self.fields)
+            | features.ASKS_COMPACTION * ("compaction" in self.fields and generates(self))
         )
 
 

@@ -12,6 +12,7 @@ from stopreason.rules.shapes import (
     ListOf,
     Object,
     OneOf,
+    OnlyMember,
     Problem,
     Scalar,
     Shape,
@@ -134,9 +135,7 @@ _CITATION = Tagged(
     }
 )
 _TEXT = _cacheable({"text": STR}, citations=ListOf(_CITATION))
-_UNTAGGED_TEXT = Object(
-    {"type": OneOf("text"), "text": STR}, _TEXT.fields | {"type": OneOf("text")}, otherwise=WRONG_SHAPE
-)
+_UNTAGGED_TEXT = OnlyMember("text", _TEXT)
 _LINKS = {"url": Object({"url": STR}), "file": Object({"file_id": STR})}
 _IMAGE_DATA = Object({"data": STR, "media_type": OneOf("image/jpeg", "image/png", "image/gif", "image/webp")})
 _IMAGE = _cacheable({"source": Tagged({"base64": _IMAGE_DATA, **_LINKS})}, transformations=DICT)

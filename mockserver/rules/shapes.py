@@ -130,6 +130,17 @@ class Object(Shape):
         return found
 
 
+class OnlyMember(Shape):
+    """An object of the one `type` that is allowed. Another type is reported alone, not with its fields."""
+
+    def __init__(self, tag: str, member: Object) -> None:
+        self.tag, self.member = Object({"type": OneOf(tag)}, otherwise=WRONG_SHAPE, is_open=True), member
+
+    def check(self, value: Any) -> Problems:
+        wrong_tag = self.tag.check(value) or []
+        return [problem._replace(unreadable=True) for problem in wrong_tag] or self.member.check(value)
+
+
 class Tagged(Shape):
     """Objects told apart by `type`. The tag becomes a step of the path."""
 

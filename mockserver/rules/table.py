@@ -31,6 +31,7 @@ class Stage(Enum):
     TOOLS = "Tool definitions and tool choice"
     SCHEMAS = "Structured outputs and strict tools"
     CACHING = "Prompt caching"
+    SIZE = "Context window"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +54,9 @@ class Violation:
 
 
 # What a check yields: the values for its rule's templates. These keys mean more:
-#   path; ids; details; code, kind, cause and fix, which replace the rule's own;
+#   path; ids; details, where `paths` is filled in; code, kind, cause and fix, which replace the rule's own;
 #   order, a place in the history that ranks the rules of one stage;
+#   when, a test of the settings that a rule over one block cannot make itself;
 #   opaque, a string that excuses the hit if the fake itself sent it.
 Hit: TypeAlias = dict[str, Any]
 Hits: TypeAlias = Iterable[Hit]
@@ -76,12 +78,15 @@ class Rule(msgspec.Struct, frozen=True):
         path = hit.get("path", "")
         cause = hit.get("cause") or self.cause.format_map(hit)
         code = hit.get("code", self.code)
+        details = {"error_code": code, **hit.get("details", {})}
+        if "paths" in details:
+            details["paths"] = [path.partition(".image.source")[0]]
         return Violation(
             rule=self.id,
             status=self.status,
             message=self.message.format_map(hit) if self.message else f"{path}: {cause}" if path else cause,
             path=path,
-            details={"error_code": code, **hit.get("details", {})} if code else None,
+            details=details if code else None,
             kind=hit.get("kind", self.kind),
             cause=cause,
             fix=hit.get("fix") or self.fix.format_map(hit),

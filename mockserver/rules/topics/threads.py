@@ -131,12 +131,17 @@ def context_edit_invalid(o: Options) -> Hits:
     STAGE,
     "compaction-rejected",
     None,
-    "`compaction` is sent with `context_management`, or a signed compaction block is misplaced or repeated",
+    "the conversation cannot be compacted now, or a signed compaction block is misplaced or repeated",
     "Use one kind of compaction, and send its block first, in place of the messages that it sums up.",
 )
-def compaction_with_edits(c: Conversation) -> Hits:
+def compaction_impossible(c: Conversation) -> Hits:
+    turns = [turn for turn in c.turns if turn.blocks and turn.role != "system"]
     if c.options.edits:
         yield {"path": "compaction", "cause": "`compaction` cannot be sent with `context_management`"}
+    elif not turns:
+        yield {"path": "compaction", "code": "compaction_nothing_to_summarize", "cause": "there is nothing to sum up"}
+    elif turns[-1].calls or turns[-1].blocks[-1]["type"].endswith("tool_use"):
+        yield {"path": "compaction", "code": "compaction_incomplete_turn", "cause": "the last turn has an open call"}
 
 
 @on_conversation(f.COMPACTION, "compaction-rejected")
