@@ -44,6 +44,7 @@ ODD = {
     "repeats": object_of(v={"pattern": "^((a{999}){999}){999}$"}, w={"pattern": "^(a+)+(?=b)$", "minLength": 90}),
     "bad pattern": object_of(v={"pattern": "(["}, w={"pattern": "(" * 900 + ")" * 900}, x={"pattern": r"\ud800"}),
     "extreme numbers": object_of(v={"minimum": 1e308, "multipleOf": 1e-308}, w={"minimum": 5, "maximum": 1}),
+    "negative length": object_of(v={"maxLength": -1e300}),
     "nothing fits": object_of(v=False, w={"enum": []}),
 }
 
@@ -54,9 +55,10 @@ def test_an_odd_schema_gets_a_best_effort(name):
 
 
 KEYWORDS = st.sampled_from(
-    """type enum const properties required items prefixItems contains minContains anyOf oneOf allOf not if then else $ref
-    pattern format minimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties
-    maxProperties patternProperties propertyNames additionalProperties dependentRequired default examples v""".split()  # noqa: SIM905
+    """type enum const properties required items prefixItems contains minContains anyOf oneOf allOf not if then else
+    $ref pattern format minimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
+    minProperties maxProperties patternProperties propertyNames additionalProperties dependentRequired default
+    examples v""".split()  # noqa: SIM905
 )
 SCRAPS = st.sampled_from(
     [None, True, False, 0, -1, 2, 0.5, 1e300, "", "#", "#/items", "v", "object", "array", "integer"]

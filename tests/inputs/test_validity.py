@@ -64,6 +64,11 @@ def test_a_sample_is_minimal_and_fresh():
     assert sample_input(tool) == {"city": "sample0x", "days": 1, "tags": ["sample0x"], "metric": False}
 
 
+def test_a_recursive_sample_stops_at_the_first_repeat():
+    leaf = {"label": "sample0x", "children": [], "parent": None}
+    assert sample_value(SCHEMAS["Tree"]) == {"label": "sample0x", "children": [leaf], "parent": leaf}
+
+
 @pytest.mark.parametrize(
     "schema",
     [
@@ -74,6 +79,7 @@ def test_a_sample_is_minimal_and_fresh():
         object_of(v={"type": "string", "maxLength": 3}),
         object_of(v={"type": "string", "format": "date"}),
         object_of(v={"type": "string", "pattern": r"^[A-Z]{2}\d$"}),
+        object_of(v={"type": "string", "pattern": "^ord_"}),
         object_of(v={"enum": list("bdfhjmpt")}),
         object_of(["loud", "v"], loud=FLAG, v={"anyOf": [TEXT, {"type": "null"}]}),
     ],

@@ -135,4 +135,4 @@ def _allows(operation: str, argument: Any, character: str) -> bool:
         return bool(argument[0] <= ord(character) <= argument[1])
     if operation == "CATEGORY":
         return bool(re.match(_CATEGORIES[argument.name.removeprefix("CATEGORY_")], character))
-    return operation == "ANY" or bool(ord(character) == argument) == (operation == "LITERAL")
+    return operation == "ANY" or (character == chr(argument)) == (operation == "LITERAL")

@@ -17,6 +17,7 @@ _MAX_WORK = 500_000
 
 _NUMBER, _SCHEMA = (int, float), (dict, bool)
 _SIZES = ("Length", "Items", "Properties")
+_COUNTS = {end + size for end in ("min", "max") for size in _SIZES}
 
 # The keywords that are read, by the type that each implies. One whose value has another type is ignored.
 _KEYWORDS: dict[str, dict[str, tuple[type, ...]]] = {
@@ -165,6 +166,7 @@ class Shapes:
 
 def _own_keywords(schema: JSON) -> JSON:
     own = {keyword: value for keyword, value in schema.items() if type(value) in _EXPECTED.get(keyword, ())}
+    own |= {keyword: max(own[keyword], 0) for keyword in own.keys() & _COUNTS}
     declared = schema.get("type")
     if kinds := [kind for kind in (declared if type(declared) is list else [declared]) if kind in _TYPES]:
         own["type"] = list(dict.fromkeys(kinds))

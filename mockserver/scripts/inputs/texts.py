@@ -130,9 +130,8 @@ def _matching(
             yield _FORMATS[name](marker)
         yield from ("https://qzkv.invalid", "qzkv@mail.invalid", "qzkv.invalid")  # for patterns that bar digits
         for text in texts_for(pattern, token, marker, least):
-            yield text
-            yield (text + token).ljust(least, "x")
-            yield token + text
+            extended = ((text + token).ljust(least, "x"), token + text)
+            yield from (text, *extended) if _MADE_UP.search(text) else (*extended, text)
         yield from hints
 
     validator = validator_of({"pattern": pattern})

@@ -53,8 +53,10 @@ class Maker:
             return self._member(shape, place)
         kind = shape["type"]
         if kind in ("object", "array"):
-            lean = place.lean or (id(shape) in place.parents and not self._choose("recurse", 2))
-            inside = _Place(place.field, place.marker, (*place.parents, id(shape)), lean)
+            # Each reference to a definition has its own shape, but they share its properties.
+            identity = id(shape.get("properties", shape))
+            lean = place.lean or (identity in place.parents and not self._choose("recurse", 2))
+            inside = _Place(place.field, place.marker, (*place.parents, identity), lean)
             return self._object(shape, inside) if kind == "object" else self._array(shape, inside)
         if kind == "string":
             return self._text(shape, place)
