@@ -130,7 +130,7 @@ def _character(code: int) -> str:
 def _allows(operation: str, argument: Any, character: str) -> bool:
     if operation == "IN":
         negated = argument[0][0].name == "NEGATE"
-        return negated != any(_allows(kind.name, of, character) for kind, of in argument[negated:])
+        return bool(negated) != any(_allows(kind.name, of, character) for kind, of in argument[negated:])
     if operation == "RANGE":
         return bool(argument[0] <= ord(character) <= argument[1])
     if operation == "CATEGORY":
