@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote
 
 from stopreason.cassettes.splicing import SplicedRequest
 from stopreason.protocol import sse
+from stopreason.protocol.clouds import cloud_route
 from stopreason.protocol.errors import error_object
 from stopreason.protocol.jsontext import JSON, BadJSON, decode
 from stopreason.protocol.redaction import Redactor, allowed_headers, credentials
@@ -16,8 +16,6 @@ from stopreason.protocol.redaction import Redactor, allowed_headers, credentials
 MESSAGES_URL = "https://api.anthropic.com/v1/messages"
 
 _STREAM_START = re.compile(rb"\s*(?:event|data|id|retry|):")
-_BEDROCK = re.compile(r"/model/(?P<model>.+)/invoke(?P<stream>-with-response-stream)?(?:\?|$)")
-_VERTEX = re.compile(r"/publishers/anthropic/models/(?P<model>[^/:]+):(?:raw|(?P<stream>streamRaw))Predict")
 
 
 class _RequestField:
@@ -140,19 +138,14 @@ class Exchange:
     @property
     def platform(self) -> str:
         """`anthropic` (gateways too), `bedrock` or `vertex`."""
-        url = unquote(self.url)
-        return "bedrock" if _BEDROCK.search(url) else "vertex" if _VERTEX.search(url) else "anthropic"
+        route = cloud_route(self.url)
+        return route.platform if route else "anthropic"
 
     @property
     def api_request(self) -> JSON | None:
         """`request` as the first-party API takes it. Bedrock and Vertex have the model in the URL instead."""
-        url = unquote(self.url)
-        route = _BEDROCK.search(url) or _VERTEX.search(url)
-        if self.request is None or not route:
-            return self.request
-        model = re.sub(r"^.*anthropic\.|-v\d+(?:[:-]\d+)?(?=@|$)", "", route["model"]).replace("@", "-")
-        fields = {name: value for name, value in self.request.items() if not name.startswith("anthropic_")}
-        return {"model": model, **fields, **({"stream": True} if route["stream"] else {})}
+        route = cloud_route(self.url)
+        return route.first_party(self.request) if route and self.request is not None else self.request
 
     def redacted_body(self, redactor: Redactor) -> tuple[bytes, list[tuple[int, float]]]:
         """`body` without its secrets, and `timing` to fit."""
@@ -167,10 +160,9 @@ class Exchange:
 
 def is_messages_url(url: str) -> bool:
     """Whether a POST to this URL is a Messages call: to the API, through a gateway, or to Bedrock or Vertex."""
-    path = unquote(url).partition("?")[0].rstrip("/")
-    if route := _BEDROCK.search(path) or _VERTEX.search(path):
-        return route["model"] != "count-tokens" and (route.re is _VERTEX or "anthropic" in route["model"])
-    return path.endswith("/v1/messages")
+    if route := cloud_route(url):
+        return route.names_claude and not route.counts_tokens
+    return url.partition("?")[0].rstrip("/").endswith("/v1/messages")
 
 
 def _json_object(raw: bytes) -> JSON | None:

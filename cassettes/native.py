@@ -16,7 +16,8 @@ from stopreason.protocol.jsontext import MAX_NESTING, check_nesting, too_deep
 
 VERSION = 1
 MAX_ITEMS = 200_000  # in one list; the API takes 100,000 messages
-SIGNATURE = re.compile(r'\s*\{[^\n]{0,2000}?"stopreason"\s*:\s*"cassette"')
+# A header, after at most one other that was cut within its first words.
+SIGNATURE = re.compile(r'(?:\{[a-z":]{0,23}\n)?\s*\{[^\n]{0,2000}?"stopreason"\s*:\s*"cassette"')
 
 _NO_REPLY = msgspec.Raw()
 

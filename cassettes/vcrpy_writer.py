@@ -9,7 +9,7 @@ import yaml
 
 from stopreason.cassettes.cassette import Cassette, CassetteError
 from stopreason.cassettes.exchange import MESSAGES_URL, Exchange
-from stopreason.protocol import sse
+from stopreason.protocol import events
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import Redactor
 
@@ -35,7 +35,7 @@ def _interaction(exchange: Exchange, redactor: Redactor) -> JSON:
     body, _ = exchange.redacted_body(redactor)
     request, streamed = exchange.request, exchange.streamed
     if not streamed and request and request.get("stream") is True and exchange.message:  # a rebuilt reply
-        body, streamed = sse.stream_of(redactor.value(exchange.message)), True
+        body, streamed = b"".join(events.frames(redactor.value(exchange.message))), True
     sent = redactor.body(exchange.malformed_request or b"") if request is None else encode(redactor.value(request))
     content_type = "text/event-stream; charset=utf-8" if streamed else "application/json"
     host = MESSAGES_URL.removesuffix("/v1/messages") if exchange.url.startswith("/") else ""

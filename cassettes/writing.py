@@ -1,6 +1,7 @@
 """Writing cassettes, whole or an exchange at a time. Nothing gets to a file but through the redactor."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
@@ -18,6 +19,8 @@ from stopreason.cassettes.packing import Packer
 from stopreason.protocol.documents import FilePath, reading
 from stopreason.protocol.jsontext import BadJSON, decode, encode
 from stopreason.protocol.redaction import Redactor
+
+_HALF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z")
 
 
 class CassetteWriter:
@@ -37,7 +40,7 @@ class CassetteWriter:
             if self.path.exists():
                 with self.path.open("rb") as file:
                     start = file.read(4096).decode("utf-8-sig", errors="replace")
-                if not SIGNATURE.match(start) and start.strip():
+                if not SIGNATURE.match(start) and not '{"stopreason":"cassette"'.startswith(start.strip()):
                     raise CassetteError("is not a stopreason cassette in UTF-8, so nothing can be appended to it")
 
     def append(self, exchange: Exchange) -> None:
@@ -72,10 +75,11 @@ class CassetteWriter:
                     self.path.parent.mkdir(parents=True, exist_ok=True)
                     self._file = FileIO(self.path, "a+")
                     # A header after a line break tells the reader that a cut line before it was a crash.
-                    line = _header_line(Cassette(origin=self._origin), self._redactor) + line
-                    if self._file.tell():
-                        self._file.seek(-1, os.SEEK_END)
-                        line = line if self._file.read(1) == b"\n" else b"\n" + line
+                    line = (
+                        _end_of_cut_line(self._file)
+                        + _header_line(Cassette(origin=self._origin), self._redactor)
+                        + line
+                    )
                 while line:
                     line = line[self._file.write(line) :]
         except BaseException:
@@ -83,6 +87,16 @@ class CassetteWriter:
             self._packer = Packer()
             self._close()
             raise
+
+
+def _end_of_cut_line(file: FileIO) -> bytes:
+    """What to write before a new line can start. Half a character is taken off, or the file would not be text."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - 3, 0))
+    tail = file.read(3)
+    if half := _HALF_A_CHARACTER.search(tail):
+        file.truncate(size - len(half[0]))
+    return b"\n" if tail and not tail.endswith(b"\n") else b""
 
 
 def save(cassette: Cassette, path: FilePath, redactor: Redactor, format: str) -> None:

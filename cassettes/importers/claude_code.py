@@ -96,8 +96,8 @@ class _Transcript:
         blocks = [block for _, block in sorted(results, key=lambda pair: pair[0])]
         blocks += [block for _, block in numbered if block.get("type") != "tool_result"]
         typed = text_at(path[0].record, "message", "content") if len(path) == len(blocks) == 1 else ""
-        earlier = reply.history if reply and reply.history else []
-        return extended(earlier, [{"role": "user", "content": typed or blocks}] if blocks else [])
+        earlier = reply.history if reply else None
+        return extended(earlier or [], [{"role": "user", "content": typed or blocks}] if blocks else [])
 
 
 def read(source: Source) -> Cassette | None:
@@ -130,8 +130,11 @@ def read(source: Source) -> Cassette | None:
     cassette.notes.append("Requests are rebuilt from the transcript, which has no system prompt, tools or settings.")
     if inferred:
         cassette.notes.append(f"The stop reason of {inferred} of the replies is inferred from their blocks.")
+    sent = {reply.first.parent for reply in transcript.replies.values()}
     for line in transcript.latest.values():
-        if line and not line.reply and not _add_last_request(cassette, transcript.history(line, len(source.objects))):
+        if line is None or line.reply or line in sent:
+            continue
+        if not _add_last_request(cassette, transcript.history(line, len(source.objects))):
             cassette.notes.append(
                 "The user's lines after the last reply are left out: nothing shows that they were sent."
             )

@@ -86,7 +86,8 @@ def read_text(text: str) -> Cassette:
     cassette = session.cassette
     if lines.broken and not cassette.exchanges:
         raise lines.broken[0]
-    if fill_in_replies(cassette.exchanges):
+    fill_in_replies(cassette.exchanges)
+    if any(each.status == 200 and not each.exact_reply for each in cassette.exchanges):
         cassette.notes.append(INFERRED_REPLIES)
     if missing := sum(not each.answered and not each.dropped for each in cassette.exchanges):
         cassette.notes.append(f"The log has no reply bodies, and no later request shows {missing} of the replies.")

@@ -13,7 +13,7 @@ _YAML_CASSETTE = re.compile(r"^[\"']?(?:interactions|http_interactions|requests|
 _YAML_HISTORY = re.compile(r"^(?:messages|log|- +(?:role|content)):\s", re.MULTILINE)
 _UNKNOWN = (
     "not a recording in any known format: a cassette (stopreason, vcrpy or another VCR, nock, httpmock), HAR, "
-    "a request body or `messages` array, an SSE dump, a Claude Code transcript, OpenTelemetry spans, or an SDK debug log"
+    "a request body or `messages` array, an SSE dump, a Claude Code transcript, OpenTelemetry spans or a debug log"
 )
 
 
@@ -24,9 +24,10 @@ def read(text: str) -> Cassette:
         return _from_values(_json_source(text))
     if _YAML_CASSETTE.search(text):
         return _from_values(_yaml_source(text))
-    for importer in (debug_log, sse_dump):
-        if importer.SIGNATURE.search(text):
-            return importer.read_text(text)
+    if debug_log.SIGNATURE.search(text):
+        return debug_log.read_text(text)
+    if sse_dump.SIGNATURE.search(text):
+        return sse_dump.read_text(text)
     return _from_values(_yaml_source(text) if _YAML_HISTORY.search(text) else scan(text))
 
 

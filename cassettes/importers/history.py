@@ -25,7 +25,7 @@ def read(source: Source) -> Cassette | None:
     logged = _logged_exchanges(source) or _bare_histories(source)
     if not logged:
         return None
-    inferred = fill_in_replies(logged)
+    followers = fill_in_replies(logged)
     cassette = Cassette(format="logged requests")
     openings = set()
     for number, exchange in enumerate(logged):
@@ -33,12 +33,10 @@ def read(source: Source) -> Cassette | None:
         # The first request seen of a conversation stands for all the turns before it.
         if exchange.request and messages and (opening := encode(blocks_of(messages[0]))) not in openings:
             openings.add(opening)
-            earlier = earlier_turns(exchange.request, number)
-            cassette.exchanges += earlier
-            inferred += len(earlier)
+            cassette.exchanges += [] if number in followers else earlier_turns(exchange.request, number)
         if exchange.exact_request or exchange.answered or not _ends_with_reply(messages):
             cassette.exchanges.append(exchange)
-    if inferred:
+    if not all(exchange.exact_reply for exchange in cassette.exchanges):
         cassette.notes.append(INFERRED_REPLIES)
     if not all(exchange.exact_request for exchange in logged):
         cassette.notes.append("The file has only messages, so the model, the tools and other settings are not known.")

@@ -60,10 +60,13 @@ class _Conversations:
         threaded = False
         if not messages:  # continues a pause
             before = self._by_trace.get(span.trace)
-        if before and all(message["role"] != "assistant" for message in messages):
+        is_only_new = all(message["role"] != "assistant" for message in messages)
+        if before and is_only_new:
             # Results with no call before them, if refused, may be just that and no thread.
             threaded = before.threaded or span.attributes.get("http.response.status_code") != 400
             history = extended(before.history, messages) if threaded else history
+        elif answered and is_only_new and span.attributes.get("http.response.status_code") != 400:
+            history = None  # of a thread that began before these spans
         elif span.attributes.get("anthropic.content.truncated"):
             before = before or self._by_trace.get(span.trace)
             added = messages[len(before.history) :] if before else []
@@ -158,6 +161,8 @@ def _exchange(span: _Span, number: int, calls: list[JSON], conversations: _Conve
     )
     outputs, inputs = (json_attribute(attributes, f"gen_ai.{side}.messages") for side in ("output", "input"))
     reply = None if outputs is None else blocks_from(list_at(outputs, 0, "parts"), "assistant")
+    if attributes.get("anthropic.content.truncated") and not list_at(inputs, -1, "parts"):
+        reply = None  # parts go from the start, so the cut may have reached into it
     history = None if inputs is None else conversations.follow(span, messages_from(inputs), reply)
     exchange = rebuilt_request(_settings(attributes), history) if history else Exchange(exact_request=False)
     exchange.url, exchange.started = text_at(attributes, "url.full") or MESSAGES_URL, span.started

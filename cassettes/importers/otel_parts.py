@@ -9,7 +9,7 @@ from stopreason.protocol.jsontext import JSON
 
 NOT_RECORDED = "[not recorded]"
 # Stands in for signatures and encrypted fields, without which the API would refuse the block.
-_SEAL = b64encode(b"\x12" + b"This value was not recorded. " * 8).decode()
+_SEAL = b64encode(bytes(range(240))).decode()
 
 
 def json_attribute(attributes: JSON, name: str) -> list[Any] | None:

@@ -6,6 +6,7 @@ from typing import Any
 from stopreason.cassettes.exchange import Exchange
 from stopreason.cassettes.importers.records import at, list_at, text_at
 from stopreason.cassettes.splicing import Spliced, SplicedRequest
+from stopreason.protocol.content import SERVER_CALLS
 from stopreason.protocol.errors import ERRORS, error_body, error_object
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON, encode
@@ -35,7 +36,7 @@ def ids_of(blocks: list[JSON], kind: str, key: str = "id") -> list[str]:
 def infer_stop_reason(blocks: list[JSON]) -> str:
     if ids_of(blocks, "tool_use"):
         return "tool_use"
-    return "pause_turn" if at(blocks, -1, "type") in ("server_tool_use", "mcp_tool_use") else "end_turn"
+    return "pause_turn" if at(blocks, -1, "type") in SERVER_CALLS else "end_turn"
 
 
 def set_reply(exchange: Exchange, blocks: list[JSON], seed: object, **known: Any) -> None:
@@ -97,33 +98,39 @@ def earlier_turns(request: JSON, seed: object) -> list[Exchange]:
     return exchanges
 
 
-def fill_in_replies(exchanges: list[Exchange]) -> int:
-    """Gives each request that lacks a reply the assistant turn that a later request has after it. Says how many."""
+def fill_in_replies(exchanges: list[Exchange]) -> set[int]:
+    """Gives each request that lacks a reply the assistant turn that a later request has after it.
+
+    Returns the positions of the requests that follow on from an earlier one.
+    """
+    followers = set()
     waiting: dict[bytes, list[Exchange]] = defaultdict(list)
     used: set[tuple[bytes, bytes]] = set()  # so that a retry does not hand out the same reply again
     for number, exchange in enumerate(exchanges):
         messages = list_at(exchange.request, "messages")
         for position, blocks in replies_in(messages)[-1:]:
             marks = _marks(messages[:position])
+            if any(mark in waiting for mark in marks):
+                followers.add(number)
             if (claim := (marks[0], encode(blocks))) not in used and (asker := _latest_unanswered(waiting, marks)):
                 set_reply(asker, blocks, number, model=at(asker.request, "model"))
                 used.add(claim)
-        if messages and not exchange.answered and not exchange.dropped:
+        if messages and not exchange.dropped:
             for mark in _marks(messages):
                 waiting[mark].append(exchange)
-    return len(used)
+    return followers
 
 
 def _latest_unanswered(waiting: dict[bytes, list[Exchange]], marks: list[bytes]) -> Exchange | None:
     for mark in marks:
-        while waiting[mark]:
+        while waiting.get(mark):
             if not (exchange := waiting[mark].pop()).answered:
                 return exchange
     return None
 
 
 def _marks(messages: list[Any]) -> list[bytes]:
-    """Ways to know a history again, surest first. The later ones hold when it has been trimmed or its results edited."""
+    """Ways to know a history again, surest first. The later ones hold when it was trimmed or edited."""
     first, last = blocks_of(messages[0]), blocks_of(messages[-1])
     marks = [encode([len(messages), first, last]), encode([blocks_of(at(messages, -2)), last])]
     if answered_calls := ids_of(last, "tool_result", "tool_use_id"):

@@ -55,7 +55,7 @@ SHAPES = [
         ("authorization", r"""authorization_token\\?["']: ?\\?["'](?P<secret>[^"'\\\s]+)"""),
         ("://", r"://[^\s/:@\"']{0,100}:(?P<secret>[^\s/@\"']{1,200})@"),
         ("key", r"(?i:api[_-]?key|secret(?:_access)?_key)" + _ASSIGNED),
-        ("_token", r"(?i:_token)" + _ASSIGNED),
+        ("_token", r"(?:_TOKEN|(?i:(?:auth|access|refresh|session|api|bearer)_token))" + _ASSIGNED),
         ("secret", r"(?i:secret)" + _ASSIGNED),
     ]
 ]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON, BadJSON, check_nesting, decode
 
 _FRAME_END = re.compile(rb"\n\n|\r\n\r\n|\r\r")
-_TOOL_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 # delta type: the field that holds its piece
 PIECES = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
@@ -112,7 +112,7 @@ def accumulate(stream_events: Iterable[JSON], *, keep_cut_strings: bool = False)
             if name != "partial_json":
                 if block.get("type") == name:
                     block[name] = f"{block.get(name) or ''}{text}"
-            elif text and block.get("type") in _TOOL_CALLS:
+            elif text and block.get("type") in CALLS:
                 try:
                     block["input"] = decode(text.encode())
                 except BadJSON:
@@ -175,7 +175,7 @@ def _incomplete(block: JSON, partial_json: str) -> list[JSON]:
     kind = block.get("type")
     item = {name: value for name, value in block.items() if name not in ("signature", "input", "id")}
     item["type"] = f"incomplete_{kind}"
-    if kind in _TOOL_CALLS:
+    if kind in CALLS:
         return [item | {"tool_use_id": block.get("id"), "partial_json": partial_json}]
     if kind == "text":
         return [item | {"citations": block.get("citations") or None}]

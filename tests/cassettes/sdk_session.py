@@ -55,16 +55,34 @@ def replies():
     yield httpx.ConnectError("no route")
 
 
-def run(**options):
-    upcoming = replies()
+def run_tools(**options):
+    """The tool runner, which sends only the new messages, on a thread."""
 
+    @anthropic.beta_tool
+    def weather(city: str, days: float) -> str:
+        """Looks it up."""
+        return "18 C"
+
+    answers = [message(1, [CALL], "tool_use"), message(2, [ANSWER], "end_turn")]
+    with client_for((httpx.Response(200, json=each) for each in answers), options) as client:
+        messages = [{"role": "user", "content": "Weather?"}]
+        client.beta.messages.tool_runner(
+            model="claude-sonnet-4-6", max_tokens=99, tools=[weather], messages=messages
+        ).until_done()
+
+
+def client_for(upcoming, options):
     def answer(request):
         if isinstance(reply := next(upcoming), Exception):
             raise reply
         return reply
 
     http_client = httpx.Client(transport=httpx.MockTransport(answer))
-    with anthropic.Anthropic(api_key=KEY, base_url="http://127.0.0.1:9", http_client=http_client, **options) as client:
+    return anthropic.Anthropic(api_key=KEY, base_url="http://127.0.0.1:9", http_client=http_client, **options)
+
+
+def run(**options):
+    with client_for(replies(), options) as client:
         messages = [{"role": "user", "content": "Weather?"}]
         request = {"model": "claude-sonnet-4-6", "max_tokens": 99, "system": "Be brief.", "tools": TOOLS}
         first = client.messages.create(messages=messages, **request)
@@ -78,6 +96,17 @@ def run(**options):
             client.beta.messages.create(messages=messages, betas=["some-beta"], extra_body={"top_k": 3}, **request)
         with contextlib.suppress(anthropic.APIConnectionError):
             client.with_options(max_retries=0).messages.create(messages=messages, **request)
+
+
+def spans(content_mode="content", session=run, **traces):
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    session(open_telemetry={"tracer_provider": provider, "traces": {"content_mode": content_mode, **traces}})
+    return exporter.get_finished_spans()
 
 
 if __name__ == "__main__":

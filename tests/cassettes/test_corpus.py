@@ -23,15 +23,21 @@ def is_messages_call(record):
     return record["method"] == "POST" and not is_other_endpoint and "prompt" not in (record["request"] or {})
 
 
+def without_metadata(request):
+    """The corpus masks session ids in the files, but not in the exchanges."""
+    return {name: value for name, value in request.items() if name != "metadata"}
+
+
 def as_recorded(exchange):
     reply = exchange.body.decode() if exchange.streamed else json.loads(exchange.body)
-    return exchange.request, exchange.status, reply
+    return without_metadata(exchange.request), exchange.status, reply
 
 
 def test_every_cassette_gives_its_recorded_exchanges_in_order_or_says_that_it_has_none():
     recorded = defaultdict(list)
     for record in sorted(filter(is_messages_call, exchanges()), key=lambda record: record["index"]):
-        recorded[record["source"], record["file"]].append((record["request"], record["status"], record["response"]))
+        request = without_metadata(record["request"])
+        recorded[record["source"], record["file"]].append((request, record["status"], record["response"]))
     compared = 0
     for row in manifest(logs=False):
         expected = recorded[row["repo"], row["original_path"]]
