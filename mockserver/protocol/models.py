@@ -39,13 +39,13 @@ _BY_NAME = {name: model for model in MODELS for name in (model.id, *model.aliase
 _ID = re.compile(r"claude-(?P<family>[a-z]+)-(?:preview|(?P<major>\d\d?)(?:-(?P<minor>\d\d?))?)(?:-[a-z0-9]+)*\Z")
 
 
-def family_and_number(name: str) -> tuple[str, tuple[int, int]] | None:
+def _family_and_number(name: str) -> tuple[str, tuple[int, int]] | None:
     """`("opus", (4, 8))` for `claude-opus-4-8`. A preview counts as newer than any number."""
     match = _ID.match(name)
     return (match["family"], (int(match["major"] or 100), int(match["minor"] or 0))) if match else None
 
 
-_NEWEST = dict(sorted(filter(None, map(family_and_number, _BY_NAME))))
+_NEWEST = dict(sorted(filter(None, map(_family_and_number, _BY_NAME))))
 
 
 def find_model(name: str) -> Model:
@@ -54,5 +54,12 @@ def find_model(name: str) -> Model:
 
 
 def _could_be_newer(name: str) -> bool:
-    parts = family_and_number(name)
-    return parts is not None and parts[1] >= _NEWEST.get(parts[0], (0, 0))
+    parts = _family_and_number(name)
+    if parts is None:
+        return False
+    family, number = parts
+    if family in _NEWEST:
+        return number >= _NEWEST[family]
+    from difflib import get_close_matches
+
+    return not get_close_matches(family[:100], _NEWEST, cutoff=0.75)  # a new family, unless it misspells an old one

@@ -5,6 +5,7 @@ Ours prove themselves, so any process can check one without having seen it issue
 
 import base64
 import struct
+from functools import lru_cache
 from hashlib import shake_128
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -37,6 +38,7 @@ _OPENING = b"\x12\xb3\x01\x0a\x46\x08"  # as in a real one: a protobuf field of 
 _MARK = "kq7Zr2Vx"
 _MARK_BYTES = base64.b64decode(_MARK)
 _NOISE = int.from_bytes(shake_128(_MARK_BYTES).digest(_LAYOUT.size))
+_LENGTH = 248
 _SHORTEST = 128  # the shortest recorded value has 200 characters
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -53,15 +55,18 @@ def search_content(seed: str) -> str:
     return _write(Seal(SEARCH, crc32(seed.encode())))
 
 
-def read(text: str) -> Seal | None:
-    """What one of our seals says, or None for any other string, an altered seal included."""
-    if text[8:16] != _MARK:
-        return None
+@lru_cache(maxsize=2048)  # a loop sends the same seals again with every request
+def _read_ours(text: str) -> Seal | None:
     try:
         seal = Seal(*_LAYOUT.unpack(_scrambled(base64.b64decode(text)[12 : 12 + _LAYOUT.size])))
     except ValueError:
         return None
     return seal if _write(seal) == text else None
+
+
+def read(text: str) -> Seal | None:
+    """What one of our seals says, or None for any other string, an altered seal included."""
+    return _read_ours(text) if len(text) == _LENGTH and text[8:16] == _MARK else None
 
 
 def is_genuine(text: str, kind: int) -> bool:

@@ -100,7 +100,7 @@ _MISTAKES = {
     "tool_calls": "Send calls as `tool_use` blocks in `content`.",
     "tool_call_id": "Send results as `tool_result` blocks in a user message.",
     "betas": "Send betas in the `anthropic-beta` header.",
-    "parsed_output": "Send the SDK's blocks back as they are; `model_dump()` adds this field.",
+    "parsed_output": "Send the SDK's blocks back as they are; it leaves this field out by itself.",
     **dict.fromkeys(("stop_reason", "usage"), "Send back only `role` and `content`, not the whole reply."),
 }
 _NEWEST_TOOL = "20261101"

@@ -5,7 +5,6 @@ from stopreason.rules import features as f
 from stopreason.rules.conversation import Conversation, Turn, blocks_of, is_directive
 from stopreason.rules.options import Options, on_new_version
 from stopreason.rules.table import ROLES, Hits, Stage, on_block, on_conversation, on_settings, row
-from stopreason.rules.topics import transport  # noqa: F401 (it adds `field-needs-beta`)
 
 STAGE = Stage.CONTENT
 _DIRECTIVE = "the directive-only form (content: [] with output_config) is accepted at any position"
@@ -39,14 +38,6 @@ def messages_empty(c: Conversation) -> Hits:
 def messages_too_many(c: Conversation) -> Hits:
     if len(c.messages) > 100_000:
         yield {"path": "messages"}
-
-
-@on_conversation(f.SYSTEM_ROLE, "field-needs-beta")
-def system_output_config_needs_beta(c: Conversation) -> Hits:
-    if c.options.lacks_beta("mid-conversation-output-config-"):
-        for i, message in c.system_messages():
-            if message.data.get("output_config") is not None:
-                yield {"path": f"messages.{i}.output_config", "beta": "mid-conversation-output-config-2026-07-01"}
 
 
 @on_conversation(

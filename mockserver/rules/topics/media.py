@@ -134,6 +134,7 @@ def image_too_large(block: JSON, below: str) -> Hits:
     "{path}: The image was specified using the {declared} media type, but the image appears to be a {actual} image",
     "an image's bytes are not of its declared type",
     "Declare it as {actual}.",
+    applies=lambda o: not o.model.retired,  # a recording shows that older models let it through
 )
 def image_media_type_mismatch(block: JSON, below: str) -> Hits:
     actual, declared = _format(_base64(block) or ""), block["source"].get("media_type")

@@ -153,7 +153,8 @@ def _filters_with_code(tool: JSON) -> bool:
 
 
 def _runs_code(tool: JSON) -> bool:
-    return str(tool.get("type")).startswith("code_execution") or _filters_with_code(tool)
+    """A tool that code may call brings code execution with it."""
+    return str(tool.get("type")).startswith("code_execution") or _filters_with_code(tool) or _is_called_from_code(tool)
 
 
 def _is_called_from_code(tool: JSON) -> bool:
@@ -169,8 +170,8 @@ def _is_called_from_code(tool: JSON) -> bool:
     "Add the tool, or leave `container` out.",
 )
 def container_without_code_execution(o: Options) -> Hits:
-    if o.fields.get("container") and o.knows_tools and not any(map(_runs_code, o.tools)):
-        yield {"path": "container"}
+    if (container := o.fields.get("container")) and o.knows_tools and not any(map(_runs_code, o.tools)):
+        yield {"path": "container", "opaque": container if type(container) is str else container.get("id")}
 
 
 @on_conversation(

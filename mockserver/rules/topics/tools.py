@@ -202,7 +202,7 @@ def tool_change_unresolved(c: Conversation) -> Hits:
     knows_all = _names_every_tool(c.options)
     for i, message in c.system_messages():
         for j, block in enumerate(blocks_of(message)):
-            tool = block["tool"] if block["type"] in ("tool_addition", "tool_removal") else {"type": ""}
+            tool: JSON = block["tool"] if block["type"] in ("tool_addition", "tool_removal") else {"type": ""}
             if tool["type"] == "tool_definition":
                 defined.add(str(tool["definition"].get("name")))
                 knows_all = knows_all and "name" in tool["definition"]

@@ -3,8 +3,10 @@
 import re
 
 from stopreason.protocol.models import MODELS, find_model
+from stopreason.rules import features as f
+from stopreason.rules.conversation import Conversation
 from stopreason.rules.options import NEW_VERSION, Options
-from stopreason.rules.table import Hits, Stage, closest, on_settings, row
+from stopreason.rules.table import Hits, Stage, closest, on_conversation, on_settings, row
 
 STAGE = Stage.TRANSPORT
 _SEND_VERSION = f"Send `anthropic-version: 2023-06-01` or `{NEW_VERSION}`."
@@ -119,6 +121,14 @@ def field_needs_beta(o: Options) -> Hits:
         yield {"path": "thread", "beta": "message-threads-2026-08-12"}
     if o.part("thinking").get("block_binding") is not None and o.lacks_beta("thinking-binding-controls-"):
         yield {"path": f"thinking.{o.thinking}.block_binding", "beta": "thinking-binding-controls-2026-08-01"}
+
+
+@on_conversation(f.SYSTEM_ROLE, "field-needs-beta")
+def system_output_config_needs_beta(c: Conversation) -> Hits:
+    if c.options.lacks_beta("mid-conversation-output-config-"):
+        for i, message in c.system_messages():
+            if message.data.get("output_config") is not None:
+                yield {"path": f"messages.{i}.output_config", "beta": "mid-conversation-output-config-2026-07-01"}
 
 
 @on_settings(
