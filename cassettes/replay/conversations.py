@@ -1,0 +1,77 @@
+"""Which exchange of a recording follows from which."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from stopreason import transcript as core
+from stopreason.cassettes.cassette import Cassette
+from stopreason.cassettes.exchange import Exchange
+from stopreason.cassettes.replay.transcripts import transcript_of
+from stopreason.protocol.content import text_of
+from stopreason.protocol.request import Message
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """A recorded exchange, both as the file has it and as the checks see it."""
+
+    recorded: Exchange
+    seen: core.Exchange
+    place: Hashable  # equal for requests at the same point of like conversations
+    parent: "Entry | None"  # the exchange whose reply this request builds on
+    root: "Entry"  # the first exchange of its conversation
+
+    @property
+    def number(self) -> int:
+        return self.seen.number
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether sending this request again fails a test. Other recorded refusals are there to be replayed."""
+        violation = self.seen.violation
+        return violation is not None and (violation.kind == "pairing" or self.recorded.error is None)
+
+
+def place_of(messages: list[Message], length: int | None = None) -> Hashable:
+    """Tells histories apart in constant time, whatever their spelling. Equal places prove nothing."""
+    length = len(messages) if length is None else length
+    if not length:
+        return ()
+    last = messages[length - 1]
+    return length, text_of(messages[0].blocks), frozenset(last.results) or text_of(last.blocks)
+
+
+def entries_of(cassette: Cassette) -> list[Entry]:
+    entries: list[Entry] = []
+    at_place: dict[Hashable, Entry] = {}
+    made_call: dict[str, Entry] = {}
+    # Replay is exempt from retirement: the model was there when the request was made.
+    for recorded, seen in zip(cassette.exchanges, transcript_of(cassette, ["model-retired"]).exchanges, strict=True):
+        messages = seen.request.messages if seen.request else []
+        place = place_of(messages)
+        parent = _parent(messages, at_place, made_call)
+        # A retry belongs with the attempt before it.
+        twin = at_place.get(place) if messages else entries[-1] if entries else None
+        retried = twin if twin and (not messages or twin.seen.stop_reason not in ("end_turn", "tool_use")) else None
+        entry = Entry(recorded, seen, place, parent, None)  # type: ignore[arg-type]
+        entry.root = earlier.root if (earlier := parent or retried) else entry
+        at_place[place] = entry
+        made_call.update((str(block.get("id")), entry) for block in seen.content if block.get("type") == "tool_use")
+        entries.append(entry)
+    return entries
+
+
+def _parent(messages: list[Message], at_place: dict[Hashable, Entry], made_call: dict[str, Entry]) -> Entry | None:
+    end = len(messages)
+    while end and messages[end - 1].role != "assistant":
+        end -= 1
+    # By its calls, a reply is known even in a history that was trimmed.
+    for message in reversed(messages[max(end - 1, 0) :]):
+        for call in message.calls or message.results:
+            if call in made_call:
+                return made_call[call]
+    while end and messages[end - 1].role == "assistant":
+        end -= 1
+        if end and (parent := at_place.get(place_of(messages, end))):
+            return parent
+    return None

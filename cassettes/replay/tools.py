@@ -1,0 +1,111 @@
+"""Recorded tool results in place of the tools, so that a replay has no side effects."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from functools import wraps
+from threading import Lock
+from typing import Any, Self
+
+from stopreason.protocol.jsontext import JSON, plain
+from stopreason.transcript import ToolCall, Transcript
+
+
+class RecordedToolError(Exception):
+    """The tool failed in the recording. The message is the result that was sent for it."""
+
+
+class RecordedTools(Mapping[str, Callable[..., Any]]):
+    """A function for each tool that the recording calls, by name. It takes the input as keywords or as one dict.
+
+    A call gets the first unused result that was recorded for its input, or failing that for its tool: the replay
+    itself judges what is sent back. A call for which the recording has no result returns `UNRECORDED`.
+    """
+
+    UNRECORDED = "The recording has no result for this call."
+
+    def __init__(self, calls: Iterable[ToolCall]) -> None:
+        self.calls = list(calls)
+        self._unused: dict[str, list[ToolCall]] = {}
+        self._latest: dict[str, ToolCall] = {}
+        self._lock = Lock()
+        for call in self.calls:
+            self._unused.setdefault(call.name, []).append(call)
+
+    @classmethod
+    def of(cls, transcript: Transcript) -> Self:
+        return cls(transcript.calls)
+
+    def run(self, name: str, input: JSON | None = None) -> Any:
+        """For an agent with one function that runs any tool."""
+        wanted = plain(input or {})
+        with self._lock:
+            unused = self._unused.get(name, [])
+            if unused:
+                index = next((index for index, call in enumerate(unused) if call.input == wanted), 0)
+                self._latest[name] = unused.pop(index)
+            call = self._latest.get(name)
+        if call is None or call.result is None:
+            return self.UNRECORDED
+        if call.is_error:
+            raise RecordedToolError(call.result)
+        return call.result
+
+    @contextmanager
+    def replacing(self, *holders: object) -> Iterator[Self]:
+        """Puts the stand-ins where the tools are: in modules, objects or dicts, and in the dicts that those hold.
+
+        Raises `LookupError`, with nothing replaced, if a tool is in none of them, since it would really run.
+        """
+        found = [place for holder in holders for place in self._places(holder)]
+        if missing := sorted(self.keys() - {name for _, name, _ in found}):
+            raise LookupError(f"found no function to stand in for: {', '.join(missing)}")
+        try:
+            for holder, name, original in found:
+                _put(holder, name, self._like(original, name))
+            yield self
+        finally:
+            for holder, name, original in found:
+                _put(holder, name, original)
+
+    def _places(self, holder: object) -> Iterator[tuple[object, str, Any]]:
+        members = holder if isinstance(holder, MutableMapping) else getattr(holder, "__dict__", {})
+        for owner in (holder, *(value for value in members.values() if type(value) is dict)):
+            for name in self:
+                original = owner.get(name) if isinstance(owner, MutableMapping) else getattr(owner, name, None)
+                if inspect.isroutine(original) and not inspect.isbuiltin(original):
+                    yield owner, name, original
+
+    def _like(self, original: Callable[..., Any], name: str) -> Callable[..., Any]:
+        stand_in = self[name]
+
+        async def later(*arguments: Any, **keywords: Any) -> Any:
+            return stand_in(*arguments, **keywords)
+
+        return wraps(original)(later if inspect.iscoroutinefunction(original) else stand_in)
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        if name not in self._unused:
+            raise KeyError(name)
+
+        def stand_in(*arguments: Any, **keywords: Any) -> Any:
+            given = next((argument for argument in arguments if type(argument) is dict), keywords)
+            return self.run(name, {key: value for key, value in given.items() if isinstance(value, _JSON_TYPES)})
+
+        return stand_in
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._unused)
+
+    def __len__(self) -> int:
+        return len(self._unused)
+
+
+_JSON_TYPES = (str, int, float, list, dict, type(None))
+
+
+def _put(holder: object, name: str, value: object) -> None:
+    if isinstance(holder, MutableMapping):
+        holder[name] = value
+    else:
+        setattr(holder, name, value)

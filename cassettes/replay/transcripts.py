@@ -1,0 +1,92 @@
+"""A recording as the core's transcript, and the faults in it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from stopreason import transcript as core
+from stopreason.cassettes.cassette import Cassette
+from stopreason.cassettes.exchange import Exchange
+from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES
+from stopreason.cassettes.replay.comparison import continues_thread
+from stopreason.cassettes.replay.judging import Judge
+from stopreason.cassettes.replay.requests import RequestReader
+from stopreason.cassettes.replay.turns import ending_of, partial_json_of, turn_of
+from stopreason.checks import Finding, check
+from stopreason.engine.threads import Threads
+from stopreason.protocol.request import Request, message_of
+from stopreason.rules import Violation
+from stopreason.transcript import Transcript
+
+
+def transcript_of(cassette: Cassette, ignore: Iterable[str] = ()) -> Transcript:
+    """One exchange for each of the cassette's, numbered from 1. The status is 0 where none was recorded."""
+    return Transcript([exchange for exchange, _ in _judged(cassette, ignore)])
+
+
+def findings_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Finding]:
+    """The first sighting of each distinct fault, earliest first. `ignore` waives rules by id."""
+    judged = list(_judged(cassette, ignore))
+    transcript = Transcript([exchange for exchange, _ in judged])
+    # The API names one fault at a time, but whoever has to fix the request wants them all.
+    further = [structs.replace(exchange, violation=each) for exchange, found in judged for each in found[1:]]
+    findings = check(transcript) + check(Transcript(further))
+    if not findings and (resent := _history_sent_again(cassette, transcript, ignore)):
+        transcript.add(resent)
+        findings = check(transcript)
+    distinct: dict[tuple[str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda finding: finding.exchange or 0):
+        distinct.setdefault((finding.kind, finding.code), replace(finding, transcript=transcript))
+    return list(distinct.values())
+
+
+def whole_requests(cassette: Cassette) -> Iterator[tuple[Exchange, Request | None, Request | None]]:
+    """Each exchange with its request as sent, and with its whole thread as far as the recording has that."""
+    reader, threads = RequestReader(), Threads()
+    for exchange in cassette.exchanges:
+        sent = whole = reader.read(exchange)
+        if sent and sent.settings.data.get("thread"):
+            whole = (continues_thread(sent) and threads.expand(sent)) or sent
+            if exchange.message and not continues_thread(whole):
+                threads.end(whole, whole, exchange.message, 0)
+        yield exchange, sent, whole
+
+
+def _judged(cassette: Cassette, ignore: Iterable[str]) -> Iterator[tuple[core.Exchange, list[Violation]]]:
+    judge = Judge(cassette, ignore)
+    for number, (recorded, sent, whole) in enumerate(whole_requests(cassette), 1):
+        found = judge.violations(recorded, whole)
+        ending, stream = ending_of(recorded), recorded.stream
+        message = stream.message if stream else recorded.message
+        retry = recorded.request_headers.get("x-stainless-retry-count", "")
+        exchange = core.Exchange(
+            number,
+            sent,
+            whole,
+            retry=int(retry) if retry.isdecimal() and len(retry) < 10 else 0,
+            status=recorded.status or 0,
+            streamed=recorded.streamed or bool(sent and sent.settings.stream),
+            turn=turn_of(recorded),
+            message=message,
+            partial_json=partial_json_of(recorded),
+            error=recorded.error,
+            fault=ending and ending.kind,
+            delivered=bool(message and (message.get("stop_reason") or not stream)),
+            violation=found[0] if found else None,
+            wire=recorded.body or None,
+        )
+        yield exchange, found
+
+
+def _history_sent_again(cassette: Cassette, transcript: Transcript, ignore: Iterable[str]) -> core.Exchange | None:
+    """A bare history that ends with a reply is no request of the recording's, but it is what would be sent next."""
+    if INFERRED_REPLIES not in cassette.notes or any(exchange.exact_request for exchange in cassette.exchanges):
+        return None
+    last = transcript.exchanges[-1]
+    if last.request is None or last.message is None:
+        return None
+    reply = message_of({"role": "assistant", "content": last.content})
+    request = Request(last.request.settings, [*last.request.messages, reply])
+    found = Judge(Cassette(), ignore).violations(Exchange(exact_request=False), request)
+    return core.Exchange(last.number + 1, request, request, status=0, violation=found[0]) if found else None
