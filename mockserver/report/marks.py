@@ -1,0 +1,91 @@
+"""Where in a conversation a finding points, and a few words to put there."""
+
+import re
+from collections import Counter
+
+from stopreason.checks import Finding
+from stopreason.report.steps import Entry, Step
+from stopreason.transcript import Exchange
+
+_PATH = re.compile(r"messages\.(\d+)(?:\.content\.(\d+))?")
+# What to say beside the calls that a finding names, or else beside its exchange.
+_WORDS = {
+    "abandoned": "your loop stopped here",
+    "crash": "your loop crashed after this",
+    "cut-stream": "taken for a whole reply",
+    "exhausted": "no turn left for this",
+    "runaway": "still going",
+    "truncated-call": "ran, though the reply was cut",
+}
+
+
+def reach(exchange: Exchange) -> int:
+    """The index of the earliest message that the API's refusal is about."""
+    return min(
+        (index for index, _ in _refused(exchange)), default=len(exchange.request.messages) if exchange.request else 0
+    )
+
+
+def mark(step: Step, finding: Finding) -> None:
+    step.faulty = True
+    violation = step.exchange.violation
+    refused = violation is not None and finding.api_error is not None
+    if finding.ids and _mark_calls(step, finding, refused):
+        return
+    places = _refused(step.exchange) if refused else []
+    if entries := [entry for entry in step.sent if entry.place in places]:
+        entries[0].mark = "refused"
+    else:
+        step.mark = "refused" if refused else _WORDS.get(finding.kind, finding.kind)
+
+
+def _refused(exchange: Exchange) -> list[tuple[int, int]]:
+    """The places of the blocks at the refusal's path, which counts consecutive messages of one role as one."""
+    match = exchange.violation and _PATH.match(exchange.violation.path)
+    if not match or not exchange.request:
+        return []
+    messages, wanted = exchange.request.messages, int(match[1])
+    if wanted < len(messages) and messages[wanted].role == "system":
+        return [(wanted, int(match[2] or 0))]
+    places: list[tuple[int, int]] = []
+    turn, role = -1, None
+    for index, message in enumerate(messages):
+        if message.blocks or message.role != "system":
+            turn, role = turn + (message.role != role), message.role
+            if turn == wanted:
+                places += [(index, position) for position in range(len(message.blocks) or 1)]
+    return places[int(match[2]) :][:1] if match[2] else places
+
+
+def _mark_calls(step: Step, finding: Finding, refused: bool) -> bool:
+    """Marks the latest showing of each call that the finding names, or its results where they are what is wrong."""
+    ids = set(finding.ids)
+    calls: dict[str, Entry] = {}
+    for earlier in step.lineage():
+        calls |= {
+            entry.id: entry for entry in (*earlier.sent, *earlier.replied) if entry.side == "call" and entry.id in ids
+        }
+    results = [entry for entry in step.sent if entry.side == "result" and entry.id in ids]
+    if finding.kind not in ("pairing", "invalid"):
+        results = [entry for entry in results if entry.id not in calls]
+    times = Counter(entry.id for entry in results)
+    sent = {str(block.get("id")) for message in step.messages for block in message.blocks} if results else set()
+    for entry in results:
+        if entry.id not in sent:
+            entry.mark = "its call is not in this request"
+        elif times[entry.id] > 1:
+            entry.mark = "answered more than once"
+        else:
+            entry.mark = "refused" if refused else "the wrong result"
+    for id in calls.keys() - times.keys():
+        calls[id].mark = _about_call(calls[id], step, finding, refused)
+    return bool(calls or results)
+
+
+def _about_call(call: Entry, step: Step, finding: Finding, refused: bool) -> str:
+    if finding.kind in ("pairing", "abandoned"):
+        if call.partner is None:
+            return "never answered"
+        if refused and not any(call.id in message.results for message in step.messages):
+            return f"no result in request {step.exchange.number}"
+    return "refused" if refused else _WORDS.get(finding.kind, finding.kind)
