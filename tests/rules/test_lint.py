@@ -37,10 +37,8 @@ def test_a_whole_reply_is_no_message():
 def test_rules_that_need_headers_wait_for_them():
     body = ask(model=HAIKU, temperature=1, thread={"type": "create"}).body
     assert rules(body) == []
-    assert rules(body, {"X-Api-Key": "k", "Anthropic-Version": "2026-10-21"}) == [
-        "field-needs-beta",
-        "sampling-removed",
-    ]
+    headers = {"X-Api-Key": "k", "Anthropic-Version": "2026-10-21"}
+    assert set(rules(body, headers)) == {"field-needs-beta", "sampling-removed"}
     assert rules(ask(model=HAIKU, thinking=ENABLED, max_tokens=1000, tools=[tool()]).body) == []
 
 
