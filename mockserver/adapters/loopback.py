@@ -6,7 +6,9 @@ import threading
 from itertools import count
 from select import select
 
+from stopreason.adapters.server.incoming import CLOSE, Incoming, forward, refusal
 from stopreason.engine import Engine
+from stopreason.protocol.response import Response
 
 
 class Loopback:
@@ -39,17 +41,23 @@ class Loopback:
             self.engines = [other for other in self.engines if other is not engine]
             self._named = {prefix: named for prefix, named in self._named.items() if named is not engine}
 
-    def _resolve(self, port: int, path: str) -> tuple[Engine | None, str]:
+    def _answer(self, request: Incoming) -> Response:
+        path = request.target
         prefix = "/".join(path.split("/", 3)[:3]) if path.startswith("/fake/") else ""
-        named = self._named.get(prefix) if port == self._direct_port else None
-        return named or next(reversed(self.engines), None), prefix
+        named = self._named.get(prefix) if request.port == self._direct_port else None
+        engine = named or next(reversed(self.engines), None)
+        response = forward(engine, request, prefix) if engine else refusal(400, "no FakeClaude is active.")
+        # A connection that was redirected here from the API's own host must not outlive the redirection.
+        if not request.headers.get("host", "").endswith(f":{request.port}"):
+            response.headers = [*response.headers, CLOSE]
+        return response
 
     def _serve(self) -> None:
         # Most test runs never use the socket, so the server is not even imported until somebody connects.
         select(self._sockets, [], [])
-        from stopreason.adapters.server import serve_forever
+        from stopreason.adapters.server.carrier import serve
 
-        serve_forever(self._sockets, self._resolve)
+        serve(self._answer, self._sockets)
 
 
 _lock = threading.Lock()
