@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
-from itertools import zip_longest
-from os.path import commonprefix
+from itertools import takewhile, zip_longest
+from operator import eq
 from typing import Any
 
 from stopreason.cassettes.cassette import Patterns
@@ -35,7 +35,7 @@ class Difference:
             "(nothing)" if value is ABSENT else json.dumps(redact(value, field), ensure_ascii=False)
             for value in (self.recorded, self.actual)
         )
-        start = max(len(commonprefix([recorded, actual])) - _SHOWN // 4, 0)
+        start = max(sum(takewhile(bool, map(eq, recorded, actual))) - _SHOWN // 4, 0)
         return f"  {self.path}\n    recorded: {_excerpt(recorded, start)}\n    sent:     {_excerpt(actual, start)}"
 
 

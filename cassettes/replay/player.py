@@ -21,7 +21,6 @@ from stopreason.scripts.script import TurnLike, as_turn
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Transcript, Verdict
 
-_AGAIN = "record again with `pytest --stopreason-record=rewrite` or `stopreason record`"
 _NO_REPLY = answer("The recording has no reply to this request.")
 _GREETING = message_of({"role": "user", "content": "Hello"})
 
@@ -30,7 +29,7 @@ class Replay:
     """A player for one run through a recording.
 
     `ignore_paths` and `ignore_patterns` leave things out of the comparison. With `timing`, replies take as long as
-    they did. `then` answers whatever comes after the recording's end.
+    they did. `then` answers whatever comes after the recording's end. `record_with` is the command that a miss names.
     """
 
     def __init__(
@@ -41,11 +40,12 @@ class Replay:
         ignore_patterns: Patterns = (),
         timing: bool = False,
         then: TurnLike | None = None,
+        record_with: str = "`pytest --stopreason-record=rewrite` or `stopreason record`",
     ) -> None:
         self.cassette = cassette
         self.entries = entries_of(cassette)
         self._comparison = Comparison(ignore_paths, ignore_patterns)
-        self._timing = timing
+        self._timing, self._record_with = timing, record_with
         self._then = None if then is None else as_turn(then)
         self._unplayed = dict.fromkeys(self.entries)
         self._played: dict[Hashable, Entry] = {}  # the latest at each place
@@ -94,8 +94,9 @@ class Replay:
             return []
         self._unplayed.clear()
         listing = "".join(f"\n  exchange {entry.number}: {self._summary(entry)}" for entry in owed[:5])
-        message = f"your loop stopped with {len(owed)} of the {count(len(self.entries), 'exchange')} in {self._name} unplayed."
-        fix = f"find out why the loop stopped, or {_AGAIN}."
+        total = count(len(self.entries), "exchange")
+        message = f"your loop stopped with {len(owed)} of the {total} in {self._name} unplayed."
+        fix = f"find out why the loop stopped, or record again with {self._record_with}."
         return [Verdict("unused", message + listing + ("\n  ..." if owed[5:] else ""), fix)]
 
     def match(self, request: Request) -> Entry | None:
@@ -145,7 +146,7 @@ class Replay:
         return [entry for entry in self._unplayed if _is_owed(entry)]
 
     def _miss(self, request: Request) -> Verdict:
-        subject, fix = f"request {self._asked}", f"if the change is meant, {_AGAIN}."
+        subject, fix = f"request {self._asked}", f"if the change is meant, record again with {self._record_with}."
         for twin in self._at_place.get(place_of(request.messages), ()):
             if not self.difference(twin, request):
                 if twin.parent and twin in self._unplayed:

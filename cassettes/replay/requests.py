@@ -13,7 +13,7 @@ class RequestReader:
 
     def __init__(self) -> None:
         self._settings: dict[tuple[bytes, str], Settings] = {}
-        self._messages: dict[int, Message] = {}  # by the identity of a dict, which its cassette keeps alive
+        self._messages: dict[int, tuple[Any, Message]] = {}  # by the identity of the data, which is kept alive
         self._previous: tuple[list[Any], list[Message]] = ([], [])
 
     def read(self, exchange: Exchange) -> Request | None:
@@ -32,7 +32,7 @@ class RequestReader:
         messages = parsed[: len(listed)] if all(map(is_, before, listed)) else []
         for data in listed[len(messages) :]:
             if id(data) not in self._messages:
-                self._messages[id(data)] = message_of(data)
-            messages.append(self._messages[id(data)])
+                self._messages[id(data)] = data, message_of(data)
+            messages.append(self._messages[id(data)][1])
         self._previous = listed, messages
         return messages

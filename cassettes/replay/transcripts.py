@@ -1,6 +1,6 @@
 """A recording as the core's transcript, and the faults in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from msgspec import structs
@@ -16,52 +16,29 @@ from stopreason.cassettes.replay.turns import ending_of, partial_json_of, turn_o
 from stopreason.checks import Finding, check
 from stopreason.engine.threads import Threads
 from stopreason.protocol.request import Request, message_of
-from stopreason.rules import Violation
 from stopreason.transcript import Transcript
 
 
-def transcript_of(cassette: Cassette, ignore: Iterable[str] = ()) -> Transcript:
-    """One exchange for each of the cassette's, numbered from 1. The status is 0 where none was recorded."""
-    return Transcript([exchange for exchange, _ in _judged(cassette, ignore)])
+class Transcriber:
+    """Takes a recording's exchanges one at a time, in order. The status is 0 where none was recorded."""
 
+    def __init__(self, cassette: Cassette | None = None, ignore: Iterable[str] = ()) -> None:
+        self.transcript = Transcript()
+        self.further: list[core.Exchange] = []  # a copy of an exchange for each rule that it broke after the first
+        self._judge = Judge(cassette or Cassette(), ignore)
+        self._reader, self._threads = RequestReader(), Threads()
+        for exchange in cassette.exchanges if cassette else ():
+            self.add(exchange)
 
-def findings_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Finding]:
-    """The first sighting of each distinct fault, earliest first. `ignore` waives rules by id."""
-    judged = list(_judged(cassette, ignore))
-    transcript = Transcript([exchange for exchange, _ in judged])
-    # The API names one fault at a time, but whoever has to fix the request wants them all.
-    further = [structs.replace(exchange, violation=each) for exchange, found in judged for each in found[1:]]
-    findings = check(transcript) + check(Transcript(further))
-    if not findings and (resent := _history_sent_again(cassette, transcript, ignore)):
-        transcript.add(resent)
-        findings = check(transcript)
-    distinct: dict[tuple[str, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: finding.exchange or 0):
-        distinct.setdefault((finding.kind, finding.code), replace(finding, transcript=transcript))
-    return list(distinct.values())
-
-
-def whole_requests(cassette: Cassette) -> Iterator[tuple[Exchange, Request | None, Request | None]]:
-    """Each exchange with its request as sent, and with its whole thread as far as the recording has that."""
-    reader, threads = RequestReader(), Threads()
-    for exchange in cassette.exchanges:
-        sent = whole = reader.read(exchange)
-        if sent and sent.settings.data.get("thread"):
-            whole = (continues_thread(sent) and threads.expand(sent)) or sent
-            if exchange.message and not continues_thread(whole):
-                threads.end(whole, whole, exchange.message, 0)
-        yield exchange, sent, whole
-
-
-def _judged(cassette: Cassette, ignore: Iterable[str]) -> Iterator[tuple[core.Exchange, list[Violation]]]:
-    judge = Judge(cassette, ignore)
-    for number, (recorded, sent, whole) in enumerate(whole_requests(cassette), 1):
-        found = judge.violations(recorded, whole)
+    def add(self, recorded: Exchange) -> core.Exchange:
+        sent = self._reader.read(recorded)
+        whole = sent and self._with_thread(sent, recorded)
+        found = self._judge.violations(recorded, whole)
         ending, stream = ending_of(recorded), recorded.stream
         message = stream.message if stream else recorded.message
         retry = recorded.request_headers.get("x-stainless-retry-count", "")
         exchange = core.Exchange(
-            number,
+            len(self.transcript.exchanges) + 1,
             sent,
             whole,
             retry=int(retry) if retry.isdecimal() and len(retry) < 10 else 0,
@@ -76,7 +53,38 @@ def _judged(cassette: Cassette, ignore: Iterable[str]) -> Iterator[tuple[core.Ex
             violation=found[0] if found else None,
             wire=recorded.body or None,
         )
-        yield exchange, found
+        self.transcript.add(exchange)
+        self.further += (structs.replace(exchange, violation=each) for each in found[1:])
+        return exchange
+
+    def _with_thread(self, sent: Request, recorded: Exchange) -> Request:
+        """The request as sent if its thread began before the recording did."""
+        if not sent.settings.data.get("thread"):
+            return sent
+        whole = self._threads.expand(sent) or sent
+        if recorded.message and not continues_thread(whole):
+            self._threads.end(whole, whole, recorded.message, 0)
+        return whole
+
+
+def transcript_of(cassette: Cassette, ignore: Iterable[str] = ()) -> Transcript:
+    """One exchange for each of the cassette's, numbered from 1."""
+    return Transcriber(cassette, ignore).transcript
+
+
+def findings_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Finding]:
+    """The first sighting of each distinct fault, earliest first. `ignore` waives rules by id."""
+    transcriber = Transcriber(cassette, ignore)
+    transcript = transcriber.transcript
+    # The API names one fault at a time, but whoever has to fix the request wants them all.
+    findings = check(transcript) + check(Transcript(transcriber.further))
+    if not findings and (resent := _history_sent_again(cassette, transcript, ignore)):
+        transcript.add(resent)
+        findings = check(transcript)
+    distinct: dict[tuple[str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda finding: finding.exchange or 0):
+        distinct.setdefault((finding.kind, finding.code), replace(finding, transcript=transcript))
+    return list(distinct.values())
 
 
 def _history_sent_again(cassette: Cassette, transcript: Transcript, ignore: Iterable[str]) -> core.Exchange | None:
