@@ -5,12 +5,12 @@ import math
 import socket
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from stopreason.adapters.server.incoming import CLOSE, Handler, Incoming
-from stopreason.adapters.server.listener import Connection, drop, run
+from stopreason.adapters.server.listener import App, Connection, Ready, drop, run
 from stopreason.engine.batches import MAX_BATCH_BYTES
 from stopreason.protocol.request import MAX_BODY_BYTES
 from stopreason.protocol.response import Drop, Headers, Response, Wait
@@ -18,27 +18,33 @@ from stopreason.protocol.response import Drop, Headers, Response, Wait
 _FRAMING = (b"content-length", b"transfer-encoding")
 
 
+# (port, path) -> an app that takes the request in the handler's place, and the start of the path that chose it
+Diverter: TypeAlias = Callable[[int, str], tuple[App, str] | None]
+
+
 def serve(
-    handler: Handler, sockets: Sequence[socket.socket], ready: Callable[[Callable[[], None]], object] | None = None
+    handler: Handler, sockets: Sequence[socket.socket], ready: Ready | None = None, diverter: Diverter | None = None
 ) -> None:
     """Serves as `listener.run` does."""
-    connection = type("Connection", (_Shortcut,), {"handler": staticmethod(handler)})
-    run(partial(_app, handler), sockets, ready=ready, connection=connection)
+    run(partial(_app, handler, diverter), sockets, ready=ready, connection=partial(_Shortcut, handler, diverter))
 
 
-async def _app(handler: Handler, scope: Any, receive: Any, send: Any) -> None:
+async def _app(handler: Handler, diverter: Diverter | None, scope: Any, receive: Any, send: Any) -> None:
     response = scope.pop("response", None)
     if response is not None:
         await receive()
+    elif diverter and (diversion := diverter(scope["server"][1], scope["path"])):
+        app, scope["root_path"] = diversion
+        return await app(scope, receive, send)
     elif request := await _read(scope, receive):
         response = handler(request)
     else:
-        return
-    if response.steps is None:
-        await send(_start(response))
-        await send({"type": "http.response.body", "body": response.body})
-    else:
-        await _play(response, scope, receive, send)
+        return None
+    if response.steps is not None:
+        return await _play(response, scope, receive, send)
+    await send(_start(response))
+    await send({"type": "http.response.body", "body": response.body})
+    return None
 
 
 async def _read(scope: Any, receive: Any) -> Incoming | None:
@@ -115,8 +121,14 @@ async def _leaves_within(seconds: float, receive: Any) -> bool:
 class _Shortcut(Connection):
     """Answers an ordinary request in one write, with no task or timer. All the rest goes through uvicorn's cycle."""
 
-    handler: Handler
-    _pieces: list[bytes] | None = None  # of the body, while the request is on the shortcut
+    def __init__(self, handler: Handler, diverter: Diverter | None, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._handler, self._diverter = handler, diverter
+        self._pieces: list[bytes] | None = None  # of the body, while the request is on the shortcut
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._port: int = transport.get_extra_info("sockname", ("", 0))[1]
 
     def on_message_begin(self) -> None:
         self.url, self.headers, self.in_head = b"", [], True
@@ -138,6 +150,7 @@ class _Shortcut(Connection):
             and parser.should_keep_alive()
             and (self.cycle is None or self.cycle.response_complete)
             and not self.flow.write_paused
+            and not (self._diverter and self._diverter(self._port, self.url.decode("latin-1")))
         ):
             self._pieces = []
         else:
@@ -154,7 +167,7 @@ class _Shortcut(Connection):
         if self._pieces is None:
             return super().on_message_complete()
         body, self._pieces = b"".join(self._pieces), None
-        response = self.handler(Incoming("POST", self.url.decode("latin-1"), self._headers, body, self.server[1]))  # type: ignore[arg-type,index]
+        response = self._handler(Incoming("POST", self.url.decode("latin-1"), self._headers, body, self._port))
         headers, body = response.headers, response.body
         if response.steps is not None or headers[-1] is CLOSE:
             self._leave_shortcut()

@@ -16,6 +16,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 from uvicorn.server import ServerState
 
 App: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
+Ready: TypeAlias = Callable[[Callable[[], None]], object]
 
 BACKLOG = 4096
 _MAX_HEAD_BYTES = 1024 * 1024
@@ -124,8 +125,8 @@ def run(
     app: App,
     sockets: Sequence[socket.socket],
     *,
-    ready: Callable[[Callable[[], None]], object] | None = None,
-    connection: type[Connection] = Connection,
+    ready: Ready | None = None,
+    connection: Callable[..., Connection] = Connection,
 ) -> None:
     """Serves until it is stopped, and then closes the sockets. In the main thread, SIGINT and SIGTERM stop it.
 
@@ -150,12 +151,12 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 async def _serve(
     app: App,
     sockets: Sequence[socket.socket],
-    ready: Callable[[Callable[[], None]], object] | None,
-    connection: type[Connection],
+    ready: Ready | None,
+    connection: Callable[..., Connection],
 ) -> None:
     loop, state, stopping = asyncio.get_running_loop(), ServerState(), asyncio.Event()
     options: dict[str, Any] = {"ws": "none", "lifespan": "off", "interface": "asgi3", "proxy_headers": False}
-    config = Config(partial(_quietly, app), http=connection, log_config=None, **options)
+    config = Config(partial(_quietly, app), http=Connection, log_config=None, **options)
     config.load()
 
     def connect() -> Connection:
