@@ -88,6 +88,8 @@ def _rows(step: Step, redactor: Redactor, several: bool) -> Iterator[_Row]:
     is_told = step.faulty and (exchange.violation or exchange.verdicts) and exchange.message is None
     if not is_told and (detail or word != ("tool_use" if _has_calls(step) else "end_turn")):
         replied.append(_Row(step, reply, word, text=partial(clip, detail, _WIDTH)))
+    if any(verdict.kind == "runaway" for verdict in exchange.verdicts) and step.mark:
+        replied = []  # the fake's attempt to end the loop, and no part of the script
     if step.mark:
         marked = (sent if near_fault else replied) or sent
         if not marked:

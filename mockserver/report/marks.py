@@ -19,29 +19,30 @@ _WORDS = {
 }
 
 
-def reach(exchange: Exchange) -> int:
-    """The index of the earliest message that the API's refusal is about."""
-    return min(
-        (index for index, _ in _refused(exchange)), default=len(exchange.request.messages) if exchange.request else 0
-    )
+def reach(exchange: Exchange, findings: list[Finding]) -> int | None:
+    """The index of the earliest message that the API's refusals are about; None if it refused nothing."""
+    if not exchange.request or not any(finding.api_error for finding in findings):
+        return None
+    indices = (index for finding in findings for index, _ in _refused(exchange, finding))
+    return min(indices, default=len(exchange.request.messages))
 
 
 def mark(step: Step, finding: Finding) -> None:
     step.faulty = True
-    violation = step.exchange.violation
-    refused = violation is not None and finding.api_error is not None
+    refused = finding.api_error is not None
     if finding.ids and _mark_calls(step, finding, refused):
         return
-    places = _refused(step.exchange) if refused else []
+    places = _refused(step.exchange, finding)
     if entries := [entry for entry in step.sent if entry.place in places]:
         entries[0].mark = "refused"
     else:
         step.mark = "refused" if refused else _WORDS.get(finding.kind, finding.kind)
 
 
-def _refused(exchange: Exchange) -> list[tuple[int, int]]:
+def _refused(exchange: Exchange, finding: Finding) -> list[tuple[int, int]]:
     """The places of the blocks at the refusal's path, which counts consecutive messages of one role as one."""
-    match = exchange.violation and _PATH.match(exchange.violation.path)
+    violation = exchange.violation
+    match = _PATH.match(violation.path if violation and violation.rule == finding.code else finding.api_error or "")
     if not match or not exchange.request:
         return []
     messages, wanted = exchange.request.messages, int(match[1])

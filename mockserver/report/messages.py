@@ -28,7 +28,9 @@ def describe(finding: Finding, *, redactor: Redactor | None = None) -> str:
     def shown(text: str, limit: int = _PARAGRAPH) -> str:
         return abridge(redacted_text(text, redactor), limit)
 
-    paragraphs = [shown(f"{finding.kind}: {finding.message}"), tabulate(evidence(finding, redactor))]
+    headline = f"{finding.kind}: {finding.message}"
+    headline += "." if headline[-1].isalnum() and "\n" not in headline else ""
+    paragraphs = [shown(headline), tabulate(evidence(finding, redactor))]
     if finding.api_error:
         request = "the request" if finding.exchange is None else f"request {finding.exchange}"
         error = indent(shown(finding.api_error, _API_ERROR), "  ")

@@ -23,10 +23,8 @@ def timeline(transcript: Transcript, findings: Sequence[Finding] = ()) -> list[S
     faults: dict[int | None, list[Finding]] = {}
     for finding in findings:
         faults.setdefault(finding.exchange, []).append(finding)
-    steps = [
-        weaver.add(exchange, reach(exchange) if exchange.number in faults else None)
-        for exchange in list(transcript.exchanges)
-    ]
+    exchanges = list(transcript.exchanges)
+    steps = [weaver.add(exchange, reach(exchange, faults.get(exchange.number, []))) for exchange in exchanges]
     for step in steps:
         for finding in faults.get(step.exchange.number, ()):
             mark(step, finding)
@@ -51,7 +49,7 @@ class _Weaver:
         self._replied: set[int] = set()
 
     def add(self, exchange: Exchange, reach: int | None) -> Step:
-        """`reach` is the first message that has to be shown, for an exchange with a fault."""
+        """`reach` is the first message that has to be shown, for a refused request."""
         step = Step(exchange)
         messages = step.messages
         step.parent, start = self._origin(messages)
@@ -62,7 +60,7 @@ class _Weaver:
             entries = [
                 entry for entry in entries if entry.role != "assistant" or hash(_gist(entry.block)) not in self._replied
             ]
-        if reach is not None and exchange.violation:
+        if reach is not None:
             first = entries[0].place[0] if entries and entries[0].place else len(messages)
             if step.change or reach < first:
                 entries = list(self._entries(step, 0 if step.change else reach))
@@ -107,8 +105,8 @@ class _Weaver:
 
     def _change(self, parent: Step, kept: list[Message], added: list[Entry]) -> str:
         before, number = parent.messages, parent.exchange.number
-        if len(kept) != len(before):
-            return f"history has {len(kept):,} of the {counted(len(before), 'message')} of request {number}"
+        if grown := len(kept) - len(before):
+            return f"history {'grown' if grown > 0 else 'trimmed'} by {counted(abs(grown), 'message')}"
         for index in compress(count(), map(is_not, before, kept)):
             if self._key(before[index]) != self._key(kept[index]):
                 return f"history differs from request {number} at messages.{index}"

@@ -50,7 +50,7 @@ def body(entry: Entry, exchange: Exchange, redactor: Redactor) -> str:
 
 def _content(content: Any, redactor: Redactor) -> str:
     if isinstance(content, str):
-        return redacted_text(content, redactor)
+        return redactor.text(content)
     if isinstance(content, list):
         return "\n".join(
             _block(each, redactor) if isinstance(each, dict) else _json(each, redactor) for each in content
@@ -61,7 +61,7 @@ def _content(content: Any, redactor: Redactor) -> str:
 def _block(block: JSON, redactor: Redactor) -> str:
     kind, source = str(block.get("type")), block.get("source")
     if isinstance(text := block.get(_TEXT_FIELDS.get(kind, "")), str):
-        return redacted_text(text, redactor)
+        return redactor.text(text)
     if isinstance(source, dict) and source.get("type") == "base64":
         return redactor.text(f"[{source.get('media_type')}, {len(str(source.get('data'))) * 3 // 4:,} bytes]")
     if kind == "redacted_thinking":
@@ -71,7 +71,7 @@ def _block(block: JSON, redactor: Redactor) -> str:
 
 
 def redacted_text(text: str, redactor: Redactor) -> str:
-    """Text that holds JSON, as tool results and scripts do, also loses the values of its secret fields."""
+    """For text that may quote a script or a request: the values of secret fields in it go too."""
     if '"' not in text:
         return redactor.text(text)
     return redactor.text(redactor.body(b"[" + text.encode(errors="backslashreplace")).decode().removeprefix("["))

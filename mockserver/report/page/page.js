@@ -1,6 +1,6 @@
 // Puts the page together.
 
-const { title, notes, findings, conversations, reactions } = JSON.parse(document.getElementById("data").textContent);
+const { title, notes, failed = [], findings, conversations, reactions } = JSON.parse(document.getElementById("data").textContent);
 const stage = h("div");
 const picker = h("select", { "aria-label": "Conversation", onchange: () => open(picker.selectedIndex) },
   conversations.map((conversation, index) => {
@@ -42,7 +42,7 @@ document.body.append(
   h("main",
     h("header.top",
       h("h1", title),
-      h(`span.pill.verdict.${findings.length ? "bad" : "good"}`, findings.length ? counted(findings.length, "finding") : "No findings")),
+      h(`span.pill.verdict.${findings.length ? "bad" : failed.length ? "warn" : "good"}`, findings.length ? counted(findings.length, "finding") : "No findings")),
     ...(notes.length ? [h("ul.notes", notes.map((note) => h("li", sentence(note))))] : []),
     sections.map(([id, name, content, control]) => h("section", { id }, h("header", h("h2", name), control), content))));
 if (conversations.length) open(0);
