@@ -90,7 +90,7 @@ def _line_of(text: str, path: Path) -> int | None:
     line = None
     # JSON is YAML too, once its tabs are gone. A place under a merge key is given as the mapping's own.
     with suppress(yaml.YAMLError, LookupError, RecursionError):
-        node = yaml.compose(text.replace("\t", " "), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        node: Any = yaml.compose(text.replace("\t", " "), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         for step in path:
             if isinstance(step, int):
                 marked = node = node.value[step]

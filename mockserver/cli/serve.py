@@ -1,0 +1,149 @@
+"""`stopreason serve`."""
+
+import gc
+import os
+import socket
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stopreason.cli import FINDINGS, SOUND, Unusable
+
+if TYPE_CHECKING:
+    from stopreason.adapters.server.session import Recording
+    from stopreason.adapters.server.sessions import Sessions
+    from stopreason.scripts.script import Script
+
+DEFAULT_PORT = 8787
+
+_LIMIT = click.IntRange(1, 10**15)
+
+
+@click.command("serve")
+@click.argument("file", required=False, type=click.Path(dir_okay=False))
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 picks a free one."
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="A name that clients know this server by.")
+@click.option("--ignore", multiple=True, metavar="RULE", help="Waive a rule, by its id.")
+@click.option("--per-conversation", is_flag=True, help="Run the script once for each conversation.")
+@click.option("--latency", type=click.FloatRange(0), default=0.0, metavar="SECONDS", help="Wait before each reply.")
+@click.option("--tokens-per-second", type=click.FloatRange(0, min_open=True), metavar="N", help="Reply at this rate.")
+@click.option("--requests-per-minute", type=_LIMIT, metavar="N", help="Answer 429 past this limit.")
+@click.option("--input-tokens-per-minute", type=_LIMIT, metavar="N", help="Answer 429 past this limit.")
+@click.option("--output-tokens-per-minute", type=_LIMIT, metavar="N", help="Answer 429 past this limit.")
+@click.option("--quiet", "-q", is_flag=True, help="Log no requests.")
+@click.option("--json", "as_json", is_flag=True, help="Print only the summary to stdout, as one JSON object.")
+def command(
+    file: str | None,
+    port: int,
+    host: str,
+    hosts: tuple[str, ...],
+    ignore: tuple[str, ...],
+    per_conversation: bool,
+    quiet: bool,
+    as_json: bool,
+    **pace: Any,
+) -> None:
+    """Serve a script file, a cassette or a plausible model over HTTP.
+
+    Without FILE, the model calls each offered tool once and then answers. The first line printed is the base URL.
+    Ctrl-C or SIGTERM stops the server with a summary: exit status 1 if any client was at fault.
+    """
+    # Imports make many objects and no garbage, so looking for some would only slow the start.
+    gc.disable()
+    try:
+        from stopreason.adapters.server.carrier import serve
+        from stopreason.adapters.server.listener import url_of
+        from stopreason.adapters.server.log import RequestLog
+        from stopreason.adapters.server.standalone import Standalone
+
+        sessions = _sessions(file, ignore, per_conversation, pace)
+    finally:
+        gc.freeze()
+        gc.enable()
+    listener = bound(host, port)
+    url = url_of(listener)
+    log = None if quiet else RequestLog(sys.stderr.fileno(), sessions.redactor)
+
+    def announce(_: object) -> None:
+        click.echo(url, err=as_json)
+        if not quiet:
+            click.echo(f"Set ANTHROPIC_BASE_URL={url} and any API key. Ctrl-C stops the server.", err=True)
+
+    serve(Standalone(sessions, _recording, log, (*hosts, host)), [listener], announce)
+    if log:
+        log.close()
+    sys.exit(_summarise(sessions, as_json))
+
+
+def bound(host: str, port: int) -> socket.socket:
+    from stopreason.adapters.server.listener import listen
+
+    try:
+        return listen(host, port)
+    except (OSError, TypeError) as error:
+        cause = os.strerror(number) if (number := getattr(error, "errno", None) or 0) > 0 else str(error)
+        advice = "Choose another with --port, or any free one with --port 0."
+        raise Unusable(f"cannot listen on {host!r}, port {port}: {cause}. {advice}") from None
+
+
+def _sessions(file: str | None, ignore: tuple[str, ...], per_conversation: bool, pace: dict[str, Any]) -> "Sessions":
+    import msgspec
+
+    from stopreason.adapters.server.session import Setup
+    from stopreason.adapters.server.sessions import Sessions
+    from stopreason.engine.pacing import Pace
+
+    try:
+        source = None if file is None else _source(file)
+        return Sessions(Setup(source, ignore, per_conversation, msgspec.convert(pace, Pace)))
+    except ValueError as error:
+        from stopreason.protocol.redaction import Redactor
+        from stopreason.report import safe
+
+        raise Unusable(safe(Redactor().text(str(error)))) from None
+
+
+def _source(file: str) -> "Script | Recording":
+    from stopreason.protocol.documents import DocumentError, read_text, reading
+    from stopreason.scripts.files import parse_script, resembles_script
+
+    with reading(file):
+        text = read_text(file)
+        if resembles_script(text):
+            return parse_script(text)
+        try:
+            return _recording(text)
+        except DocumentError as error:
+            hint = "A script file has `turns`, `then` or both at its top level."
+            raise DocumentError(f"{error.cause.rstrip('.')}. {hint}", error.place) from None
+
+
+def _recording(text: str) -> "Recording":
+    from stopreason.adapters.server.session import Recording
+    from stopreason.cassettes.loading import loads
+    from stopreason.cassettes.replay import prepare
+
+    cassette = loads(text)
+    return Recording(partial(prepare, cassette=cassette), cassette.redactor().secrets)
+
+
+def _summarise(sessions: "Sessions", as_json: bool) -> int:
+    from stopreason.protocol.jsontext import encode
+    from stopreason.report import show
+    from stopreason.report.text import counted
+
+    findings = sessions.close_all()
+    if as_json:
+        summary = {"requests": sessions.requests, "sessions": sessions.created}
+        click.echo(encode(summary | {"findings": [finding.data for finding in findings]}))
+    else:
+        within = f" and {counted(sessions.created, 'session')}" if sessions.created else ""
+        verdict = counted(len(findings), "finding") if findings else "no findings"
+        closing = f"Served {counted(sessions.requests, 'request')}{within}: {verdict}."
+        show("\n\n".join([*(finding.text for finding in findings), closing]))
+    return FINDINGS if findings else SOUND
