@@ -11,7 +11,7 @@ from stopreason.cassettes import Cassette, CassetteError, load
 from stopreason.cassettes.replay import findings_of, transcript_of
 from stopreason.checks import Finding
 from stopreason.cli import FINDINGS, SOUND, Unusable
-from stopreason.report import conversation, findings_json, print_findings, safe, show, write_page
+from stopreason.report import conversation, describe, findings_json, print_findings, safe, show, write_page
 from stopreason.report.page.content import conversation_content
 from stopreason.report.text import counted
 from stopreason.transcript import Transcript
@@ -47,6 +47,8 @@ def command(file: Path, html: Path | None, as_json: bool) -> None:
     else:
         heading = "\n".join([f"{file}: {summary}", *(f"Note: {note}" for note in notes)])
         shown = "" if html else conversation(transcript, findings, redactor=redactor)
+        if findings and shown and shown in describe(findings[0], redactor=redactor):
+            shown = ""  # short enough for the finding to show it all
         show("\n\n".join(filter(None, [heading, shown])) + "\n")
         verdict = counted(len(findings), "finding") if findings else "No findings"
         print_findings(findings, f"{verdict}. Wrote {html}" if html else f"{verdict}.", redactor=redactor)

@@ -70,7 +70,7 @@ def _rows(step: Step, redactor: Redactor, several: bool) -> Iterator[_Row]:
     sent: list[_Row] = []
     if remark := _remark(step, several):
         sent.append(_Row(step, request, "", text=partial(clip, redactor.text(f"({remark})"), _WIDTH)))
-    is_history = len({entry.role for entry in step.sent}) > 1
+    is_history = step.is_history
     if is_history and not sent:
         sent.append(_Row(step, request, "", text=partial(str, f"({counted(len(step.messages), 'message')})")))
     near_fault = step.faulty and (exchange.violation is not None or bool(exchange.verdicts))
@@ -103,7 +103,7 @@ def _remark(step: Step, several: bool) -> str:
     exchange, parent = step.exchange, step.parent
     remarks = [step.change]
     if exchange.request is None:
-        remarks.append("no body that can be read")
+        remarks.append("the body cannot be read" if exchange.violation else "not recorded")
     elif several and parent is None:
         remarks.append("a new conversation")
     elif several and parent and parent.exchange.number != exchange.number - 1:

@@ -36,7 +36,7 @@ def mark(step: Step, finding: Finding) -> None:
     if entries := [entry for entry in step.sent if entry.place in places]:
         entries[0].mark = "refused"
     else:
-        step.mark = "refused" if refused else _WORDS.get(finding.kind, finding.kind)
+        step.mark = "this request is refused" if refused else _WORDS.get(finding.kind, finding.kind)
 
 
 def _refused(exchange: Exchange, finding: Finding) -> list[tuple[int, int]]:

@@ -36,6 +36,7 @@ class Step(Struct, eq=False):
     change: str = ""  # how the request departs from the conversation so far
     sent: list[Entry] = field(default_factory=list)
     replied: list[Entry] = field(default_factory=list)
+    is_history: bool = False  # `sent` is more than the latest turn, so each entry needs its place
     faulty: bool = False
     mark: str = ""  # for a fault that is in no one block
 

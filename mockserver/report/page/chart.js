@@ -23,10 +23,11 @@ function plot(name, layers, slots, format) {
   const heights = layers[0][1].map(() => 0);
   const top = ceiling(heights.reduce((most, _, at) => Math.max(most, sum(layers.map(([, values]) => values[at]))), 0));
   const gap = slots > 150 ? 0 : 0.12;
+  const width = Math.max(1 - 2 * gap, slots / 700); // a pixel at least, so that no spike is lost
   const paths = layers.map(([classes, values]) => {
     const bars = values.map((value, at) => {
       heights[at] += (100 * value) / top;
-      return value ? `M${at + gap} ${100 - heights[at]}h${1 - 2 * gap}v${(100 * value) / top}H${at + gap}z` : "";
+      return value ? `M${at + gap} ${100 - heights[at]}h${width}v${(100 * value) / top}H${at + gap}z` : "";
     });
     return svg("path", { class: classes, d: bars.join("") });
   });
@@ -42,7 +43,7 @@ function usageText(step) {
 function cacheMisses(steps, goTo) {
   const missed = steps.filter((step) => step.cache_miss);
   const list = (some) => h("ul.misses", some.map((step) =>
-    h("li", button("link", `Cache miss at ${step.request}`, () => goTo(step)), " ", sentence(step.cache_miss))));
+    h("li", button("link", "Cache miss:", () => goTo(step)), " ", sentence(step.cache_miss))));
   const more = missed.slice(MOST_MISSES);
   return missed.length && [list(missed.slice(0, MOST_MISSES)), more.length && onDemand("more", `${number(more.length)} more`, () => list(more))];
 }
@@ -87,7 +88,7 @@ function chart(steps, goTo) {
     h("ul.legend",
       SERIES.map(([name, classes, label]) => figure(classes, label, number(total(name)))),
       figure("cost", "Cost", dollars(sum(steps.map((step) => step.cost)))),
-      prompt && h("li", "Cache hits ", h("b", `${Math.round((100 * total("cache_read_input_tokens")) / prompt)}%`))),
+      prompt && h("li", "Cache hits ", h("b", `${Math.floor((100 * total("cache_read_input_tokens")) / prompt)}%`))),
     h("div.plots",
       plot("tokens", SERIES.map(([name, classes]) => [classes, steps.map((step) => tokensOf(step, name))]), slots, number),
       plot("dollars", [["cost", steps.map((step) => step.cost)]], slots, dollars),

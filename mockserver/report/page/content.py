@@ -110,7 +110,7 @@ def _step(step: Step, numbers: dict[Entry, int], redactor: Redactor) -> JSON:
         if entry.partner:
             content |= {"partner": numbers[entry.partner], "partner_request": entry.partner.number}
         if entry.place:
-            content |= {"message": entry.place[0], "role": short(entry.role)}
+            content["message"] = entry.place[0]
         return content | ({"mark": entry.mark} if entry.mark else {})
 
     return {
@@ -120,6 +120,7 @@ def _step(step: Step, numbers: dict[Entry, int], redactor: Redactor) -> JSON:
         "change": short(step.change),
         "model": short(message.get("model") or (exchange.sent and exchange.sent.settings.data.get("model"))),
         "streamed": exchange.streamed,
+        "is_history": step.is_history,
         "sent": list(map(entry_content, step.sent)),
         "reply": list(map(entry_content, step.replied)),
         "ending": clip(word, 40),

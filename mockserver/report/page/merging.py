@@ -17,7 +17,9 @@ def merged(title: str, pages: Iterable[tuple[str, JSON]]) -> JSON:
         subject = f"{function}: {page['title']}" if page["title"] else function
         for finding in page["findings"]:
             # With no line of code to go by, the like faults of two loops may well be two faults.
-            identity = (finding["kind"], finding["code"], finding["location"] or subject)
+            identity: tuple[str, ...] = (finding["kind"], finding["code"], finding["location"] or subject)
+            if finding["script"] is None:  # such as a test's script that ran out, which is that test's own affair
+                identity += (subject,)
             sightings.setdefault(identity, []).append((test, finding, page))
         for row in (row for table in page["reactions"] for row in table["rows"]):
             reactions.setdefault(subject, Counter())[row["reply"], row["outcome"]] += row["runs"]
@@ -34,14 +36,12 @@ def merged(title: str, pages: Iterable[tuple[str, JSON]]) -> JSON:
             if (place := places.setdefault(id(conversation), len(conversations))) == len(conversations):
                 conversations.append(conversation | {"title": test})
         findings.append(finding | {"conversation": place, "tests": list(dict.fromkeys(test for test, _, _ in seen))})
-    tables = [
-        {
-            "title": subject,
-            "rows": [{"reply": reply, "outcome": outcome, "runs": runs} for (reply, outcome), runs in counts.items()],
-        }
-        for subject, counts in reactions.items()
-    ]
+    tables = [{"title": subject, "rows": _rows(counts)} for subject, counts in reactions.items()]
     return {"title": title, "findings": findings, "conversations": conversations + faultless, "reactions": tables}
+
+
+def _rows(counts: Counter[tuple[str, str]]) -> list[JSON]:
+    return [{"reply": reply, "outcome": outcome, "runs": runs} for (reply, outcome), runs in counts.items()]
 
 
 def _length(finding: JSON) -> tuple[bool, int]:

@@ -18,7 +18,10 @@ function open(index) {
 
 function showFault(finding) {
   open(finding.conversation);
-  view.goTo(finding.request) ?? reveal(stage);
+  const isMarked = (entry) => entry.mark && finding.ids.includes(entry.id);
+  const marked = conversations[finding.conversation].steps.findLast(
+    (step) => step.request <= finding.request && [...step.sent, ...step.reply].some(isMarked));
+  view.goTo(marked?.request ?? finding.request) ?? reveal(stage);
 }
 
 function switchTheme() {

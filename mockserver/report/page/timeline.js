@@ -18,13 +18,14 @@ function foldedText(text, classes) {
   return element;
 }
 
-function entryView(entry, showsPlace, follow) {
+function entryView(entry, step, follow) {
   const isLinked = entry.partner !== undefined;
-  const link = entry.side === "call" ? `result in ${entry.partner_request} ↓` : `call in ${entry.partner_request} ↑`;
+  const where = entry.partner_request === step.request ? "" : ` in ${entry.partner_request}`;
+  const link = entry.side === "call" ? `result${where} ↓` : `call${where} ↑`;
   return h(`div.entry.${entry.side ?? "prose"}.${entry.mark ? "marked" : ""}.${entry.error ? "failed" : ""}`,
     { id: entry.side && `block-${entry.key}`, "data-partner": entry.partner },
     h("div.about",
-      showsPlace && h("span.id", `messages.${entry.message}`),
+      step.is_history && entry.message !== undefined && h("span.id", `messages.${entry.message}`),
       h("span.kind", entry.kind),
       entry.name && h("b.mono", entry.name),
       entry.error && h("span.pill.warn", "error"),
@@ -43,7 +44,6 @@ function rawView(step, fields) {
 }
 
 function stepView(step, fields, isInterleaved, follow) {
-  const isHistory = new Set(step.sent.map((entry) => entry.role)).size > 1;
   const origin = step.after === null ? "a new conversation" : step.after !== step.request - 1 && `after reply ${step.after}`;
   const remarks = [isInterleaved && origin, step.change].filter(Boolean).join("; ");
   const tone = Object.hasOwn(USUAL_ENDINGS, step.ending) ? USUAL_ENDINGS[step.ending] : /^\d|^error/.test(step.ending) ? "bad" : "warn";
@@ -52,11 +52,11 @@ function stepView(step, fields, isInterleaved, follow) {
     h("div.card",
       h("div.half",
         h("div.who", "Request"),
-        h("div.entries", remarks && h("p.remark", remarks), step.sent.map((entry) => entryView(entry, isHistory, follow)))),
+        h("div.entries", remarks && h("p.remark", remarks), step.sent.map((entry) => entryView(entry, step, follow)))),
       h("div.half.reply",
         h("div.who", "Reply"),
         h("div.entries",
-          step.reply.map((entry) => entryView(entry, false, follow)),
+          step.reply.map((entry) => entryView(entry, step, follow)),
           h("p.ending", h(`span.pill.${tone}`, step.ending), step.detail && h("span", step.detail), step.mark && h("span.mark", step.mark)),
           step.cache_miss && h("p.remark", sentence(step.cache_miss)))),
       onDemand("raw",
