@@ -4,6 +4,7 @@ Version 1 files must open in every later release, so a field may be added here b
 """
 
 import re
+from io import BytesIO
 from typing import Any
 
 import msgspec
@@ -12,14 +13,14 @@ from stopreason.cassettes.cassette import Cassette, Outcome
 from stopreason.cassettes.exchange import MESSAGES_URL, Exchange
 from stopreason.cassettes.splicing import Spliced, SplicedRequest
 from stopreason.protocol.documents import DocumentError, parse_json
-from stopreason.protocol.jsontext import MAX_NESTING, check_nesting, too_deep
+from stopreason.protocol.jsontext import decode, too_deep
 
 VERSION = 1
 MAX_ITEMS = 200_000  # in one list; the API takes 100,000 messages
 # A header, after at most one other that was cut within its first words.
-SIGNATURE = re.compile(r'(?:\{[a-z":]{0,23}\n)?\s*\{[^\n]{0,2000}?"stopreason"\s*:\s*"cassette"')
+SIGNATURE = re.compile(rb'(?:\{[a-z":]{0,23}\n)?\s*\{[^\n]{0,2000}?"stopreason"\s*:\s*"cassette"')
 
-_NO_REPLY = msgspec.Raw()
+_NOTHING = msgspec.Raw()
 
 
 class Slice(msgspec.Struct, array_like=True):
@@ -42,11 +43,11 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
 
     id: str = ""  # a hash of the request, so that writers who share a file cannot clash
     url: str = MESSAGES_URL
-    request: dict[str, Any] | None = None
+    request: msgspec.Raw = _NOTHING
     reuse: dict[str, str | list[Slice]] = {}
     malformed_request: str | None = None
     status: int | None = None
-    reply: msgspec.Raw = _NO_REPLY  # the body, if it is one line of JSON
+    reply: msgspec.Raw = _NOTHING  # the body, if it is one line of JSON
     body: str = ""  # otherwise as text
     body_end: bytes = b""  # and in base64 from the first byte that is not UTF-8
     dropped: bool = False
@@ -63,12 +64,12 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
 _decode = msgspec.json.Decoder(Line).decode
 
 
-def read(text: str) -> Cassette:
+def read(raw: bytes) -> Cassette:
     cassette = Cassette()
     requests: dict[str, dict[str, Any]] = {}
     cut: DocumentError | None = None
-    for number, row in enumerate(text.split("\n"), 1):
-        if not row or row.isspace():
+    for number, row in enumerate(BytesIO(raw), 1):
+        if row.isspace():
             continue
         # A writer starts with a header, so only the line before one, or the last, can have been cut by a crash.
         if cut and not SIGNATURE.match(row):
@@ -76,8 +77,6 @@ def read(text: str) -> Cassette:
         cut = None
         try:
             line = _decode(row)
-            if len(row) > 2 * MAX_NESTING and row.count("{") + row.count("[") > MAX_NESTING:
-                check_nesting(line.request)
             if line.id:
                 cassette.exchanges.append(_exchange(line, requests))
             elif line.stopreason:
@@ -90,7 +89,7 @@ def read(text: str) -> Cassette:
             raise DocumentError(str(too_deep()), f"line {number}") from None
         except ValueError as error:
             try:
-                parse_json(row, number)
+                parse_json(row.rstrip().decode(errors="replace"), number)
             except DocumentError as not_json:
                 cut = not_json
                 cassette.notes.append(f"Line {number} was cut short, and is left out.")
@@ -108,8 +107,10 @@ def _add_header(line: Line, cassette: Cassette) -> None:
 
 
 def _exchange(line: Line, requests: dict[str, dict[str, Any]]) -> Exchange:
-    request = line.request
+    request = decode(bytes(line.request)) if line.request else None
     if request is not None:
+        if type(request) is not dict:
+            raise ValueError("`request` must be an object")
         if line.reuse:
             request = SplicedRequest(request)
             for name, reuse in line.reuse.items():

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import repeat, takewhile
+from operator import eq
 from typing import Any
 
 from stopreason.cassettes.native import Slice
@@ -21,9 +23,14 @@ class _Written:
 
 
 class Packer:
-    """Remembers digests only, so its memory follows the number of distinct messages and not their size."""
+    """Remembers digests only, so its memory follows the number of distinct messages and not their size.
 
-    def __init__(self) -> None:
+    With `frozen`, the requests stay alive and unchanged while it is in use, so an object seen before is not read again.
+    """
+
+    def __init__(self, *, frozen: bool = False) -> None:
+        self._frozen = frozen
+        self._by_identity: dict[int, bytes] = {}
         self._values: dict[tuple[str, bytes], str] = {}  # (field, digest of its whole value): request id
         self._items: dict[str, dict[bytes, tuple[_Written, int]]] = defaultdict(dict)  # where each was last seen
         self._redacted: dict[bytes, bytes] = {}  # digest before redaction: digest after
@@ -34,18 +41,18 @@ class Packer:
         if request is None:
             return "none", None, {}
         if redactor is not self._redactor:
-            self._redactor, self._redacted = redactor, {}
+            self._redactor, self._redacted, self._by_identity = redactor, {}, {}
         # Ids come from redacted text, or they would let a guessed secret be confirmed.
         fields = {}
         for name, value in request.items():
-            is_list = type(value) is list
-            digests, size = self._digests(value if is_list else [{name: value}], redactor)
-            fields[redactor.text(name)] = value, digests, size, _digest(b"".join(digests) + bytes(is_list))
-        request_id = _digest(b"".join(name.encode() + field[3] for name, field in fields.items()))[:6].hex()
+            digests = self._digests(value, redactor) if type(value) is list else []
+            whole = _hash(b"".join(digests)) if digests else self._digest({name: value}, redactor)
+            fields[redactor.text(name)] = value, digests, whole
+        request_id = _hash(b"".join(name.encode() + field[2] for name, field in fields.items()))[:6].hex()
         stored: JSON = {}
         reuse: dict[str, str | list[Slice]] = {}
-        for name, (value, digests, size, whole) in fields.items():
-            if size < _WORTH_REUSING:
+        for name, (value, digests, whole) in fields.items():
+            if len(digests) < 2 and len(encode(value)) < _WORTH_REUSING:
                 stored[name] = redactor.value(value, name)
             elif source := self._values.get((name, whole)):
                 stored[name], reuse[name] = None, source
@@ -58,16 +65,18 @@ class Packer:
                 stored[name] = redactor.value(value, name)
         return request_id, stored, reuse
 
-    def _digests(self, items: list[Any], redactor: Redactor) -> tuple[list[bytes], int]:
-        digests, size = [], 0
-        for item in items:
-            raw = encode(item)
-            size += len(raw)
-            before = _digest(raw)
-            if (after := self._redacted.get(before)) is None:
-                after = self._redacted[before] = _digest(encode(redactor.value(item)))
-            digests.append(after)
-        return digests, size
+    def _digests(self, items: list[Any], redactor: Redactor) -> list[bytes]:
+        known = map(self._by_identity.get, map(id, items))
+        digests = [digest or self._digest(item, redactor) for item, digest in zip(items, known, strict=True)]
+        if self._frozen:
+            self._by_identity.update(zip(map(id, items), digests, strict=True))
+        return digests
+
+    def _digest(self, item: Any, redactor: Redactor) -> bytes:
+        before = _hash(encode(item))
+        if before not in self._redacted:
+            self._redacted[before] = _hash(encode(redactor.value(item)))
+        return self._redacted[before]
 
 
 def _without_repeats(
@@ -82,22 +91,20 @@ def _without_repeats(
             position += 1
             continue
         source, start = seen[digests[position]]
-        length, most = 1, min(len(digests) - position, len(source.digests) - start)
-        while length < most and digests[position + length] == source.digests[start + length]:
-            length += 1
+        theirs = map(source.digests.__getitem__, range(start, len(source.digests)))
+        length = sum(takewhile(bool, map(eq, theirs, map(digests.__getitem__, range(position, len(digests))))))
         slices.append(Slice(len(new), source.request_id, start, start + length))
         position += length
         if length > max(len(source.digests) // 2, 8):
             outgrown.add(source)
-    for position in reversed(range(len(digests))):
-        seen[digests[position]] = written, position
+    seen.update(zip(reversed(digests), zip(repeat(written), reversed(range(len(digests)))), strict=True))
     # One leftover item, such as a message whose cache mark has moved on, would keep each old list alive.
     for source in outgrown:
-        for digest in source.digests:
+        for digest in set(source.digests).difference(digests):
             if digest in seen and seen[digest][0] is source:
                 del seen[digest]
     return new, slices
 
 
-def _digest(raw: bytes) -> bytes:
+def _hash(raw: bytes) -> bytes:
     return sha256(raw).digest()[:16]

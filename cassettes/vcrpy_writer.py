@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from http.client import responses
 from typing import Any
 
+import msgspec
 import yaml
 
 from stopreason.cassettes.cassette import Cassette, CassetteError
@@ -14,6 +15,19 @@ from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import Redactor
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _Block(msgspec.Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    citations: list[Any] | None = None
+
+
+class _Message(msgspec.Struct):
+    content: list[_Block]
+    usage: JSON
+    incomplete_content: list[_Block] | None = None
 
 
 def vcrpy_file(cassette: Cassette, redactor: Redactor, *, as_json: bool) -> Iterator[bytes]:
@@ -34,7 +48,7 @@ def vcrpy_file(cassette: Cassette, redactor: Redactor, *, as_json: bool) -> Iter
 def _interaction(exchange: Exchange, redactor: Redactor) -> JSON:
     body, _ = exchange.redacted_body(redactor)
     request, streamed = exchange.request, exchange.streamed
-    if not streamed and request and request.get("stream") is True and exchange.message:  # a rebuilt reply
+    if not streamed and request and request.get("stream") is True and _can_be_streamed(exchange.message):
         body, streamed = b"".join(events.frames(redactor.value(exchange.message))), True
     sent = redactor.body(exchange.malformed_request or b"") if request is None else encode(redactor.value(request))
     content_type = "text/event-stream; charset=utf-8" if streamed else "application/json"
@@ -52,6 +66,15 @@ def _interaction(exchange: Exchange, redactor: Redactor) -> JSON:
             "body": {"string": body.decode(errors="replace")},
         },
     }
+
+
+def _can_be_streamed(message: JSON | None) -> bool:
+    """A reply that was rebuilt from a log is JSON even where a stream was asked for, and may have any shape."""
+    try:
+        msgspec.convert(message, _Message)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def _headers(headers: dict[str, str], content_type: str, redactor: Redactor) -> dict[str, Any]:

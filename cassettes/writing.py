@@ -1,8 +1,8 @@
 """Writing cassettes, whole or an exchange at a time. Nothing gets to a file but through the redactor."""
 
 import os
-import re
 import threading
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from io import FileIO
@@ -19,8 +19,6 @@ from stopreason.cassettes.packing import Packer
 from stopreason.protocol.documents import FilePath, reading
 from stopreason.protocol.jsontext import BadJSON, decode, encode
 from stopreason.protocol.redaction import Redactor
-
-_HALF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z")
 
 
 class CassetteWriter:
@@ -39,8 +37,8 @@ class CassetteWriter:
         with reading(path, CassetteError):
             if self.path.exists():
                 with self.path.open("rb") as file:
-                    start = file.read(4096).decode("utf-8-sig", errors="replace")
-                if not SIGNATURE.match(start) and not '{"stopreason":"cassette"'.startswith(start.strip()):
+                    start = file.read(4096).removeprefix(BOM_UTF8)
+                if not SIGNATURE.match(start) and not b'{"stopreason":"cassette"'.startswith(start.strip()):
                     raise CassetteError("is not a stopreason cassette in UTF-8, so nothing can be appended to it")
 
     def append(self, exchange: Exchange) -> None:
@@ -90,13 +88,8 @@ class CassetteWriter:
 
 
 def _end_of_cut_line(file: FileIO) -> bytes:
-    """What to write before a new line can start. Half a character is taken off, or the file would not be text."""
-    size = file.seek(0, os.SEEK_END)
-    file.seek(max(size - 3, 0))
-    tail = file.read(3)
-    if half := _HALF_A_CHARACTER.search(tail):
-        file.truncate(size - len(half[0]))
-    return b"\n" if tail and not tail.endswith(b"\n") else b""
+    file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+    return b"" if file.read(1) in b"\n" else b"\n"
 
 
 def save(cassette: Cassette, path: FilePath, redactor: Redactor, format: str) -> None:
@@ -129,7 +122,7 @@ def _replace_file(path: Path, parts: Iterable[bytes]) -> None:
 
 def _lines(cassette: Cassette, redactor: Redactor) -> Iterator[bytes]:
     yield _header_line(cassette, redactor)
-    packer = Packer()
+    packer = Packer(frozen=True)
     for exchange in cassette.exchanges:
         yield _exchange_line(exchange, redactor, packer)
     if cassette.outcome:
@@ -171,7 +164,9 @@ def _exchange_line(exchange: Exchange, redactor: Redactor, packer: Packer) -> by
             line.body = body.decode()
         except UnicodeDecodeError as error:
             line.body, line.body_end = body[: error.start].decode(), body[error.start :]
-    line.id, line.request, line.reuse = packer.pack(exchange.request, redactor)
+    line.id, request, line.reuse = packer.pack(exchange.request, redactor)
+    if request is not None:
+        line.request = Raw(encode(request))
     return encode(line) + b"\n"
 
 

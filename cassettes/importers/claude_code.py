@@ -46,28 +46,31 @@ class _Transcript:
         self.replies: dict[str, _Reply] = {}
         self.results: dict[str, list[tuple[int, JSON]]] = defaultdict(list)  # by call id, with their line's number
         self.latest: dict[bytes, _Line | None] = {}  # in the main conversation, and in each subagent's
+        self.has_gaps = False  # a line names a parent that is not there
         self._by_uuid: dict[str, _Line | None] = {}
         for number, record in enumerate(records):
             self._add(number, record)
 
     def _add(self, number: int, record: JSON) -> None:
         uuid, message = text_at(record, "uuid"), record.get("message")
+        role = at(message, "role") or record.get("type")
         chain = encode([bool(record.get("isSidechain")), record.get("agentId"), record.get("parent_tool_use_id")])
         line = _Line(number, record, None, blocks_of(message))
         if (known := self._by_uuid.get(uuid)) and known.blocks == line.blocks:
             return
         results = [block for block in line.blocks if block.get("type") == "tool_result"]
-        is_root = record.get("parentUuid", "") is None and record.get("type") != "assistant" and not results
+        is_root = record.get("parentUuid", "") is None and role != "assistant" and not results
         if not is_root and record.get("subtype") != "compact_boundary":
             line.parent = self._by_uuid.get(text_at(record, "parentUuid"), self.latest.get(chain))
+            self.has_gaps |= bool(record.get("parentUuid")) and text_at(record, "parentUuid") not in self._by_uuid
         tip: _Line | None = line
-        if record.get("type") == "assistant" and type(message) is dict:
+        if role == "assistant" and type(message) is dict:
             line.reply = self.replies.setdefault(text_at(message, "id") or f"line {number}", _Reply(line))
             line.reply.fields |= {name: value for name, value in message.items() if value is not None}
             line.reply.blocks |= {encode(block): block for block in line.blocks}
             if record.get("isApiErrorMessage"):  # shown to the user, and never sent back
                 tip = line.parent
-        elif record.get("type") == "user" and line.blocks:
+        elif role == "user" and line.blocks:
             for block in results:
                 self.results[text_at(block, "tool_use_id")].append((number, block))
         elif uuid:
@@ -106,6 +109,8 @@ def read(source: Source) -> Cassette | None:
     ):
         return None
     transcript = _Transcript(source.objects)
+    if transcript.has_gaps:
+        source.refuse_holes()
     cassette = Cassette(format="Claude Code transcript")
     inferred = 0
     for number, reply in enumerate(transcript.replies.values()):

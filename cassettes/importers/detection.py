@@ -20,6 +20,8 @@ _UNKNOWN = (
 def read(text: str) -> Cassette:
     if not text or text.isspace():
         raise DocumentError("the file is empty")
+    if native.SIGNATURE.match(text[:4096].encode()):  # saved again by an editor
+        return native.read(text.encode())
     if looks_like_json(text):
         return _from_values(_json_source(text))
     if _YAML_CASSETTE.search(text):
@@ -52,9 +54,8 @@ def _reformatted_native(source: Source) -> Cassette | None:
     """Our own format, after something like `jq` has spread its lines out."""
     if at(source.items, 0, "stopreason") != "cassette":
         return None
-    if len(source.broken) > source.ends_broken:
-        raise source.broken[0]
-    return native.read(b"\n".join(map(encode, source.items)).decode())
+    source.refuse_holes()
+    return native.read(b"\n".join(map(encode, source.items)))
 
 
 def _from_values(source: Source) -> Cassette:

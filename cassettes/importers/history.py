@@ -96,7 +96,6 @@ def _status_of(reply: Any) -> int | None:
 def _bare_histories(source: Source) -> list[Exchange]:
     histories = [value for value in source.values if type(value) is list and any(at(item, "role") for item in value)]
     if not histories and (loose := [item for item in source.objects if "role" in item]):
-        if len(source.broken) > source.ends_broken:
-            raise source.broken[0]  # with one message left out, the rest would look like a pairing fault
+        source.refuse_holes()  # with one message left out, the rest would look like a pairing fault
         histories = [loose]
     return [Exchange(decode(encode({"messages": messages})), exact_request=False) for messages in histories]

@@ -26,7 +26,7 @@ class _Part(Struct, kw_only=True):
 
 class _When(_Part):
     path: str
-    method: str = "POST"
+    method: str | None = None
     host: str | None = None
     query_param: Any = None
 
@@ -47,7 +47,7 @@ def read(source: Source) -> Cassette | None:
     for mock in traffic.entries(source.items, _Mock):
         query = "&".join(f"{name}={value}" for name, value in header_map(mock.when.query_param).items())
         traffic.add(
-            mock.when.method,
+            mock.when.method or "POST",
             (f"https://{mock.when.host}" if mock.when.host else "") + mock.when.path + (query and f"?{query}"),
             request_headers=mock.when.header,
             request_body=mock.when.payload,

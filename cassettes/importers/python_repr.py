@@ -12,9 +12,8 @@ from stopreason.protocol.documents import DocumentError
 from stopreason.protocol.jsontext import MAX_NESTING, too_deep
 
 _TOKEN = re.compile(
-    r"""\s*+(?:
+    r"""\s*+(?P<comma>[,:]\s*+)?(?:
         [bu]?(?P<text>'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+")
-      | (?P<comma>[,:])
       | (?P<close>[]})])
       | (?P<open>[\[{(]|[A-Za-z_][\w.]*+(?:\[[\w., \[\]]{0,200}\])?\()
       | (?P<number>-?[0-9]{1,100}+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)
@@ -50,10 +49,10 @@ def parse_repr(text: str, first_line: int = 1) -> Any:
                 raise ValueError("it ends early or has something unexpected in it")
             kind, current = token.lastgroup or "", stack[-1]
             word = token[kind]
+            if token["comma"]:
+                current.commas, previous = True, "comma"
             if kind == "text" and previous == "text":  # pprint splits long strings
                 current.items[-1] += _unquote(word)
-            elif kind == "comma":
-                current.commas = True
             elif kind == "close":
                 if len(stack) == 1 or _CLOSERS[current.opener[-1]] != word:
                     raise ValueError(f"unexpected `{word}`")

@@ -34,6 +34,11 @@ class Source:
     def objects(self) -> list[JSON]:
         return [item for item in self.items if type(item) is dict]
 
+    def refuse_holes(self) -> None:
+        """For formats in which a missing record would change the meaning of those after it."""
+        if len(self.broken) > self.ends_broken:
+            raise self.broken[0]
+
     def notes(self) -> list[str]:
         damaged = self.broken[:-1] if self.ends_broken else self.broken
         notes = [f"Left out {error.place}: {error.cause}." for error in damaged[:_NOTED_LINES]]

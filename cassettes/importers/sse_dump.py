@@ -29,8 +29,7 @@ def read(source: Source) -> Cassette | None:
     ]
     if not any(at(event, "type") == "message_start" for event in events):
         return None
-    if len(source.broken) > source.ends_broken:
-        raise source.broken[0]
+    source.refuse_holes()
     return _cassette((event, encode(event)) for event in events if at(event, "type"))
 
 

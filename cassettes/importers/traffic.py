@@ -50,7 +50,7 @@ class Traffic:
     ) -> Exchange | None:
         """Bodies are bytes, text, parsed JSON or `Encoded`. Gives `None` for other traffic, which is only counted."""
         exchange = None
-        if method.upper() == "POST" and _LIKELY_PATH.search(url) and not 300 <= (status or 0) < 400:
+        if method.upper() not in _OTHER_METHODS and _LIKELY_PATH.search(url) and not 300 <= (status or 0) < 400:
             try:
                 sent = header_map(request_headers)
                 request = decompress(as_bytes(request_body), sent, self._allowance)
@@ -72,6 +72,7 @@ class Traffic:
         return exchange
 
 
+_OTHER_METHODS = {"GET", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE"}
 _LIKELY_PATH = re.compile(r"(?:/messages/?|/invoke[a-z-]*|[rR]awPredict)(?:\?|$)")
 
 

@@ -6,7 +6,7 @@ import re
 import zlib
 from codecs import getincrementaldecoder
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 from stopreason.protocol.jsontext import BadJSON, decode, too_deep
@@ -79,20 +79,28 @@ def read(path: FilePath) -> Any:
 
 
 def read_text(path: FilePath) -> str:
-    """The text of a file, gzipped or not. A last character that was cut in half is left out."""
+    with reading(path):
+        return to_text(read_bytes(path))
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """What a file holds, gzipped or not."""
     with reading(path), open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         raw = b"" if size > MAX_FILE_BYTES else file.read(size or MAX_FILE_BYTES + 1)  # a pipe has no size
         if max(size, len(raw)) > MAX_FILE_BYTES:
             raise DocumentError(f"larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
-        if raw.startswith(GZIP_MAGIC):
-            raw = Allowance(len(raw)).inflate(raw)
-        encoding = json.detect_encoding(raw)
-        try:
-            return getincrementaldecoder(encoding)().decode(raw)
-        except UnicodeError as error:
-            line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise DocumentError(f"not {encoding.upper()} text; save the file as UTF-8", f"line {line}") from None
+        return Allowance(len(raw)).inflate(raw) if raw.startswith(GZIP_MAGIC) else raw
+
+
+def to_text(raw: bytes) -> str:
+    """A last character that was cut in half is left out."""
+    encoding = json.detect_encoding(raw)
+    try:
+        return getincrementaldecoder(encoding)().decode(raw)
+    except UnicodeError as error:
+        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise DocumentError(f"not {encoding.upper()} text; save the file as UTF-8", f"line {line}") from None
 
 
 def parse(text: str) -> Any:
@@ -117,13 +125,12 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         cause = str(error)
     if cause == str(too_deep()):
         raise DocumentError(cause, f"line {first_line}")
+    if b"\\ud" in raw.lower():  # JavaScript programs log half of an emoji when they shorten a string
+        with suppress(BadJSON):
+            return decode(_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], raw))
     try:
-        # JavaScript programs log half of an emoji when they shorten a string.
-        return decode(_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], raw))
-    except BadJSON:
-        pass
-    try:
-        json.loads(text)  # slower, but it knows the line
+        # Slower, but it knows the line. Unlike the API, it would accept `NaN`, so that is misspelt for it.
+        json.loads(text.replace("NaN", "NAN").replace("Infinity", "INFINITY"))
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise DocumentError(f"not valid JSON: {error.msg.removesuffix(' at')}", place) from None

@@ -37,6 +37,7 @@ _STRING = re.compile(rf'"({_INSIDE})(?:"(\s*:\s*)?|(?=\\?\Z|\\u))')
 _PIECE = re.compile(rf'"({"|".join(sse.PIECES.values())})"\s*:\s*"({_INSIDE})')
 _DELTA = re.compile(rf'"type"\s*:\s*"(?:{"|".join(sse.PIECES)})"')
 _INDEX = re.compile(r'"index"\s*:\s*(\d+)')
+_dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -56,6 +57,8 @@ class Redactor:
         self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
         spellings = {form for secret in self.secrets for form in (secret, _escape(secret), _percent(secret))}
         self._exact = [re.compile(re.escape(spelling)) for spelling in spellings]
+        # Users' patterns are for strings: between them they would hit numbers and break the JSON.
+        self._between_strings: Redactor = Redactor(secrets=self.secrets) if self.patterns else self
 
     def knowing(self, secrets: Iterable[str]) -> "Redactor":
         """A redactor that also removes these exact values; this very one if it knows them all."""
@@ -73,13 +76,9 @@ class Redactor:
 
     def value(self, value: Any, field: str = "") -> Any:
         """A JSON value without its secrets. The original is not changed. `field` is the key that it stands under."""
-        if isinstance(value, str):
-            return self._string(value, field)
-        if isinstance(value, dict):
-            return {self.text(key): self.value(item, key) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.value(item) for item in value]
-        return value
+        if isinstance(value, dict | list) and self._is_clean(_dump(value)):
+            return value
+        return self._walk(value, field)
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         redactor = self.knowing(credentials(headers))
@@ -99,11 +98,12 @@ class Redactor:
         new = [_to_text(frame) for frame in old]
         runs: dict[tuple[str, str], list[tuple[int, re.Match[str]]]] = defaultdict(list)
         index = ""
+        only_across_deltas = self._is_clean_json("".join(new))
         for number, frame in enumerate(new):
             if _DELTA.search(frame) and (piece := _PIECE.search(frame)):
                 index = found[1] if (found := _INDEX.search(frame)) else index
                 runs[index, piece[1]].append((number, piece))
-            else:
+            elif not only_across_deltas:
                 new[number] = self._json_text(frame)
         for (_, field), run in runs.items():
             pieces = [_unescape(piece[2]) for _, piece in run]
@@ -112,8 +112,8 @@ class Redactor:
             shares = pieces if clean == whole else _share_out(clean, pieces)
             for (number, piece), before, after in zip(run, pieces, shares, strict=True):
                 head, tail = piece.string[: piece.start(2)], piece.string[piece.end(2) :]
-                if not self._is_clean(head + tail):
-                    head, tail = self.text(head), self.text(tail)
+                if not only_across_deltas:
+                    head, tail = map(self._between_strings.text, (head, tail))
                 new[number] = head + (piece[2] if after == before else _escape(after)) + tail
         frames = [_to_bytes(frame) for frame in new]
         if frames == old:
@@ -129,6 +129,18 @@ class Redactor:
         """A quick look that settles most text."""
         return not (self.patterns or may_hold_secret(text) or any(exact.search(text) for exact in self._exact))
 
+    def _is_clean_json(self, text: str) -> bool:
+        return "\\u" not in text and "\\/" not in text and self._is_clean(text)  # these escapes could hide a letter
+
+    def _walk(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            return self._string(value, field)
+        if isinstance(value, dict):
+            return {self.text(key): self._walk(item, key) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._walk(item, "") for item in value]
+        return value
+
     def _string(self, text: str, field: str) -> str:
         if is_secret_field(field, text):
             return PLACEHOLDER
@@ -139,13 +151,12 @@ class Redactor:
 
     def _json_text(self, text: str) -> str:
         """Gives each string in the text what `value` would give it, however it is escaped."""
-        if "\\u" not in text and "\\/" not in text and self._is_clean(text):
+        if self._is_clean_json(text):
             return text
         is_json = text.lstrip().startswith(("{", "[", "event:", "data:"))
         if not is_json:
             return self.text(text)
-        # Users' patterns are for strings: between them they would hit numbers and break the JSON.
-        between = Redactor(secrets=self.secrets) if self.patterns else self
+        between = self._between_strings
         parts: list[str] = []
         done, field, value_at = 0, "", -1
         for match in _STRING.finditer(text):
@@ -204,7 +215,7 @@ def _unescape(inside: str) -> str:
 
 
 def _escape(text: str) -> str:
-    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False)[1:-1])
+    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", _dump(text)[1:-1])
 
 
 def _percent(text: str) -> str:

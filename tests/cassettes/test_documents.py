@@ -33,6 +33,7 @@ def test_yaml_has_only_json_types_and_takes_merges():
     ("text", "expected"),
     [
         ('{"a": 1,\n "b" 2}', "line 2, column 6: not valid JSON: Expecting ':'"),
+        ('{"a":\n NaN}', "line 2, column 2: not valid JSON"),
         ("a: 1\n b: 2", "line 2, column 3: not valid YAML"),
         ("a: 1\na: 2", "the key 'a' twice"),
         ("a: !!python/object/apply:os.getcwd []", "line 1, column 4: the tag !!python/object/apply:os.getcwd"),
@@ -41,7 +42,7 @@ def test_yaml_has_only_json_types_and_takes_merges():
         ('{"a":' * 201 + "1" + "}" * 201, "nested more than 200"),
         ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(300)), "nested more than 200"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_error_has_the_file_the_place_and_the_cause(tmp_path, text, expected):
     (tmp_path / "script").write_text(text)

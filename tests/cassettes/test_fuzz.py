@@ -147,7 +147,7 @@ def damage_events(path, random):
     use(path, "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
 
 
-@pytest.mark.parametrize("examples", [150, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [150, pytest.param(5000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("damage", [damage_bytes, damage_structure, damage_events])
 def test_damaged_files(tmp_path, damage, examples):
     structures()

@@ -86,7 +86,7 @@ def test_a_file_cut_inside_a_character_still_opens(loaded):
     assert replies(loaded(raw[: raw.index("☀".encode()) + 1])) == [([CALL], "tool_use")]
 
 
-@pytest.mark.parametrize("name", ["messages-lines", "event-lines", "sse"])
+@pytest.mark.parametrize("name", ["messages-lines", "event-lines", "sse", "claude-code"])
 def test_a_hole_that_would_change_the_meaning_is_an_error(loaded, name):
     with pytest.raises(CassetteError, match=r"line \d+"):
         loaded(LOGS[name].replace('"toolu_01A"', '"toolu_01A', 1))
