@@ -141,7 +141,7 @@ class _Walk:
                     start = _turn_start(recorded, index - 1)
                 break
         position = start + offset
-        for before, now in zip_longest(_turns(recorded[start:]), _turns(actual[start:]), fillvalue=[]):
+        for before, now in zip_longest(_turns(recorded[start:]), _turns(actual[start:]), fillvalue=list[Message]()):
             if found := self._value(_joined(before), _joined(now), f"messages.{position}"):
                 return found
             if len(before) == len(now) == 1 or self._agree_singly(before, now, position):

@@ -1,6 +1,6 @@
 """Which exchange of a recording follows from which."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from stopreason import transcript as core
@@ -19,11 +19,21 @@ class Entry:
     seen: core.Exchange
     place: Hashable  # equal for requests at the same point of like conversations
     parent: "Entry | None"  # the exchange whose reply this request builds on
-    root: "Entry"  # the first exchange of its conversation
+    conversation: int  # the number of its first exchange
 
     @property
     def number(self) -> int:
         return self.seen.number
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.seen.request.messages if self.seen.request else []
+
+    @property
+    def calls(self) -> dict[str, str]:
+        """The names of the client tools that its reply calls, by the id of the call."""
+        blocks = (block for block in self.seen.content if type(block) is dict and block.get("type") == "tool_use")
+        return {str(block.get("id")): str(block.get("name")) for block in blocks}
 
     @property
     def is_broken(self) -> bool:
@@ -41,22 +51,24 @@ def place_of(messages: list[Message], length: int | None = None) -> Hashable:
     return length, text_of(messages[0].blocks), frozenset(last.results) or text_of(last.blocks)
 
 
-def entries_of(cassette: Cassette) -> list[Entry]:
+def entries_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Entry]:
     entries: list[Entry] = []
     at_place: dict[Hashable, Entry] = {}
     made_call: dict[str, Entry] = {}
     # Replay is exempt from retirement: the model was there when the request was made.
-    for recorded, seen in zip(cassette.exchanges, transcript_of(cassette, ["model-retired"]).exchanges, strict=True):
+    for recorded, seen in zip(
+        cassette.exchanges, transcript_of(cassette, ["model-retired", *ignore]).exchanges, strict=True
+    ):
         messages = seen.request.messages if seen.request else []
         place = place_of(messages)
         parent = _parent(messages, at_place, made_call)
         # A retry belongs with the attempt before it.
         twin = at_place.get(place) if messages else entries[-1] if entries else None
         retried = twin if twin and (not messages or twin.seen.stop_reason not in ("end_turn", "tool_use")) else None
-        entry = Entry(recorded, seen, place, parent, None)  # type: ignore[arg-type]
-        entry.root = earlier.root if (earlier := parent or retried) else entry
+        earlier = parent or retried
+        entry = Entry(recorded, seen, place, parent, earlier.conversation if earlier else seen.number)
         at_place[place] = entry
-        made_call.update((str(block.get("id")), entry) for block in seen.content if block.get("type") == "tool_use")
+        made_call.update(dict.fromkeys(entry.calls, entry))
         entries.append(entry)
     return entries
 

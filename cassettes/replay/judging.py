@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.exchange import Exchange
 from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES
 from stopreason.engine.composer import opaque_strings
-from stopreason.protocol.jsontext import BadJSON, encode
+from stopreason.protocol.jsontext import BadJSON
 from stopreason.protocol.redaction import PLACEHOLDER
 from stopreason.protocol.request import Message, Request, parse
 from stopreason.rules import Policy, Violation, unreadable, violations
@@ -115,13 +116,13 @@ def _are_alike(violation: Violation, said: str) -> bool:
 
 def _is_masked(request: Request, path: str) -> bool:
     """Whether the value at fault is a recorder's stand-in for what was sent."""
-    value = request.body
+    value: Any = request.body
     for step in path.split("."):
         if type(value) is list and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         elif type(value) is dict:
             value = value.get(step, value)  # paths also name the type of a block
-    return type(value) is str and PLACEHOLDER.encode() in encode(value)
+    return type(value) is str and PLACEHOLDER in value
 
 
 def _unreadable(body: bytes) -> list[Violation]:

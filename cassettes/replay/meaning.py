@@ -44,7 +44,8 @@ def _says_nothing(name: str, value: Any) -> bool:
 
 
 def plain_settings(settings: Settings) -> JSON:
-    if (fields := settings.memo.get(plain_settings)) is None:
+    fields: JSON | None = settings.memo.get(plain_settings)
+    if fields is None:
         fields = plainly({name: value for name, value in settings.data.items() if name not in _NOT_MEANING})
         if settings.model.listed:
             fields["model"] = settings.model.id  # not its alias

@@ -1,7 +1,6 @@
 """Answers each request with the reply that was recorded for it."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from stopreason import transcript as core
@@ -9,6 +8,7 @@ from stopreason.cassettes.cassette import Cassette, Patterns
 from stopreason.cassettes.replay.comparison import Comparison, Difference, continues_thread
 from stopreason.cassettes.replay.conversations import Entry, entries_of, place_of
 from stopreason.cassettes.replay.judging import is_routine
+from stopreason.cassettes.replay.progress import Progress, follows
 from stopreason.cassettes.replay.tools import RecordedTools
 from stopreason.cassettes.replay.turns import turn_of
 from stopreason.engine import NoTurn
@@ -44,14 +44,9 @@ class Replay:
     ) -> None:
         self.cassette = cassette
         self.entries = entries_of(cassette)
-        self._comparison = Comparison(ignore_paths, ignore_patterns)
+        self.progress = Progress(self.entries, Comparison(ignore_paths, ignore_patterns))
         self._timing, self._record_with = timing, record_with
         self._then = None if then is None else as_turn(then)
-        self._unplayed = dict.fromkeys(self.entries)
-        self._played: dict[Hashable, Entry] = {}  # the latest at each place
-        self._at_place: dict[Hashable, list[Entry]] = defaultdict(list)
-        for entry in self.entries:
-            self._at_place[entry.place].append(entry)
         self._asked = 0
 
     @cached_property
@@ -61,13 +56,13 @@ class Replay:
 
     def turn_for(self, request: Request) -> Turn:
         self._asked += 1
-        if entry := self.match(request):
-            self.mark_played(entry)
+        if entry := self.progress.match(request):
+            self.progress.mark_played(entry)
             return self._turn(entry)
-        if entry := self._failed_attempt(request):
+        if entry := self.progress.failed_attempt(request):
             return self._turn(entry)
         if entry := self._repaired(request):
-            self.mark_played(entry)
+            self.progress.mark_played(entry)
             return self._turn(entry) if entry.seen.message else self._then or _NO_REPLY
         if self._then is not None and not self._owed():
             return self._then
@@ -76,14 +71,14 @@ class Replay:
     def overrule(self, exchange: core.Exchange, refusal: Violation) -> bool:
         """Whether the recording, and not the rules, says what becomes of this request."""
         request = exchange.request
-        entry = request and (self.match(request) or self._failed_attempt(request))
+        entry = (self.progress.match(request) or self.progress.failed_attempt(request)) if request else None
         if request is None or entry is None or not _shares(entry, request, refusal):
             return False
         if not entry.is_broken:
             return True
         if entry.recorded.error is None:
             self._asked += 1
-            self.mark_played(entry)
+            self.progress.mark_played(entry)
             return False
         exchange.violation = refusal
         return True
@@ -92,42 +87,16 @@ class Replay:
         owed = self._owed()
         if not owed:
             return []
-        self._unplayed.clear()
+        self.progress.unplayed.clear()
         listing = "".join(f"\n  exchange {entry.number}: {self._summary(entry)}" for entry in owed[:5])
         total = count(len(self.entries), "exchange")
         message = f"your loop stopped with {len(owed)} of the {total} in {self._name} unplayed."
         fix = f"find out why the loop stopped, or record again with {self._record_with}."
         return [Verdict("unused", message + listing + ("\n  ..." if owed[5:] else ""), fix)]
 
-    def match(self, request: Request) -> Entry | None:
-        """The first exchange that is due and was recorded for this request."""
-        likely = (entry for entry in self._at_place.get(place_of(request.messages), ()) if self.is_due(entry))
-        for entries in (likely, self.due()):
-            for entry in entries:
-                if not self.difference(entry, request) and (_is_threaded(request) or not is_routine(entry.recorded)):
-                    return entry
-        return None
-
-    def due(self) -> Iterator[Entry]:
-        return filter(self.is_due, self._unplayed)
-
-    def is_due(self, entry: Entry) -> bool:
-        parent = entry.parent
-        return entry in self._unplayed and (not parent or parent.place in self._played or not parent.seen.message)
-
-    def mark_played(self, entry: Entry) -> None:
-        del self._unplayed[entry]
-        self._played[entry.place] = entry
-
-    def difference(self, entry: Entry, request: Request) -> Difference | None:
-        if (recorded := entry.seen.request) is None:
-            return None
-        rebuilt = not entry.recorded.exact_request
-        return self._comparison.difference(recorded, request, rebuilt=rebuilt, threaded=_is_threaded(recorded))
-
     def _repaired(self, request: Request) -> Entry | None:
         """A broken request cannot be sent again, so one that the rules accept takes its place."""
-        for entry in self.due():
+        for entry in self.progress.due():
             if entry.is_broken and (entry.parent is None or follows(request, entry.parent)):
                 return entry
         return None
@@ -136,24 +105,20 @@ class Replay:
         turn = turn_of(entry.recorded, timing=True) if self._timing else entry.seen.turn
         return turn or self._then or _NO_REPLY
 
-    def _failed_attempt(self, request: Request) -> Entry | None:
-        """Clients differ in how often they try again, so a recorded failure is given to every attempt."""
-        entry = self._played.get(place_of(request.messages))
-        has_failed = entry and (entry.seen.error or entry.seen.fault) and not entry.is_broken
-        return entry if entry and has_failed and not self.difference(entry, request) else None
-
     def _owed(self) -> list[Entry]:
-        return [entry for entry in self._unplayed if _is_owed(entry)]
+        return [entry for entry in self.progress.unplayed if _is_owed(entry)]
 
     def _miss(self, request: Request) -> Verdict:
         subject, fix = f"request {self._asked}", f"if the change is meant, record again with {self._record_with}."
-        for twin in self._at_place.get(place_of(request.messages), ()):
-            if not self.difference(twin, request):
-                if twin.parent and twin in self._unplayed:
+        for twin in self.progress.at_place.get(place_of(request.messages), ()):
+            if not self.progress.difference(twin, request):
+                if twin.parent and twin in self.progress.unplayed:
                     problem = f"was recorded as exchange {twin.number}, after exchange {twin.parent.number}"
                     return Verdict("mismatch", f"{subject} {problem}, which has not been played.", fix)
                 return Verdict("mismatch", f"{subject} repeats exchange {twin.number}, which has been played.", fix)
-        rivals = [(entry, found) for entry in self.due() if (found := self.difference(entry, request))]
+        rivals = [
+            (entry, found) for entry in self.progress.due() if (found := self.progress.difference(entry, request))
+        ]
         if not rivals:
             message = f"{self._name} has {count(len(self.entries), 'exchange')}, and your loop asked for another."
             return Verdict("mismatch", message, fix)
@@ -163,25 +128,12 @@ class Replay:
         return Verdict("mismatch", f"{message}\n{found.describe(self.cassette.redactor())}", fix)
 
     def _summary(self, entry: Entry) -> str:
-        messages = entry.seen.request.messages if entry.seen.request else []
-        text = self.cassette.redactor().text(text_of(messages[-1].blocks)) if messages else ""
+        text = self.cassette.redactor().text(text_of(entry.messages[-1].blocks)) if entry.messages else ""
         return repr(text if len(text) <= 80 else f"{text[:77]}...")
 
     @property
     def _name(self) -> str:
         return self.cassette.path or "the recording"
-
-
-def follows(request: Request, parent: Entry) -> bool:
-    """Whether a request can be the next after this exchange, however much of the history it has kept."""
-    before = parent.seen.request.messages if parent.seen.request else []
-    calls = {block.get("id") for block in parent.seen.content if block.get("type") == "tool_use"}
-    answers = any(calls.intersection(message.results) for message in request.messages[-len(calls) - 2 :])
-    return answers or place_of(request.messages, min(len(request.messages), 1)) == place_of(before, min(len(before), 1))
-
-
-def _is_threaded(request: Request) -> bool:
-    return bool(request.settings.data.get("thread"))
 
 
 def _is_owed(entry: Entry) -> bool:

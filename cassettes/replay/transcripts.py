@@ -48,7 +48,7 @@ class Transcriber:
             message=message,
             partial_json=partial_json_of(recorded),
             error=recorded.error,
-            fault=ending and ending.kind,
+            fault=ending.kind if ending else None,
             delivered=bool(message and (message.get("stop_reason") or not stream)),
             violation=found[0] if found else None,
             wire=recorded.body or None,
