@@ -1,0 +1,1 @@
+"""Agent loops to try stopreason on."""

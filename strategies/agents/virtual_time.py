@@ -1,0 +1,147 @@
+"""An agent's own sleeps take no time: its clocks jump ahead whenever all of its threads are only waiting."""
+
+import asyncio
+import sys
+import threading
+import time
+from asyncio.selector_events import BaseSelectorEventLoop
+from collections.abc import Callable
+from functools import partial
+from traceback import walk_stack
+from types import FrameType
+from typing import Any
+
+from stopreason.adapters.callers import is_user_code
+from stopreason.adapters.patches import Patches
+
+_CLOCKS = ("monotonic", "perf_counter", "time")
+_POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO worker")
+_WAITING = ("threading", "queue", "selectors", "concurrent.futures.thread")
+_GRACE = 0.0005  # for a thread that has just been woken to get going
+_GRACE_FOR_SOCKETS = 0.02
+_LONGEST_JUMP = 1e6  # back-off that doubles without end would overflow dates
+
+
+class _Clock:
+    """`read` is a bound method so that, like the built-in, it can be a class attribute."""
+
+    def __init__(self, real: Callable[[], float], owner: "VirtualTime") -> None:
+        self._real, self._owner = real, owner
+
+    def read(self) -> float:
+        owner = self._owner
+        return self._real() + owner.skipped if owner.skipped and owner.applies() else self._real()
+
+
+class VirtualTime:
+    """Threads that ran before it was opened keep real time. `before_jump(seconds)` may raise to stop the sleeper."""
+
+    def __init__(self, before_jump: Callable[[float], None]) -> None:
+        self.skipped = 0.0
+        self.main_threads: set[int | None] = set()
+        self._before_jump = before_jump
+        self._real = {name: getattr(time, name) for name in (*_CLOCKS, "sleep")}
+        self._virtual = {name: _Clock(self._real[name], self).read for name in _CLOCKS} | {"sleep": self._sleep}
+        self._outsiders: set[int | None] | None = None
+        self._wakes: dict[int, float] = {}
+        self._patches = Patches()
+
+    def open(self) -> None:
+        self._outsiders = {thread.ident for thread in threading.enumerate() if not thread.name.startswith(_POOLS)}
+        self._outsiders.add(threading.get_ident())
+        _rebind(self._real, self._virtual)
+        self._patches.wrap(asyncio.BaseEventLoop, "_run_once", self._run_once)
+
+    def close(self) -> None:
+        self._outsiders = None
+        self._patches.undo()
+        _rebind(self._virtual, self._real)
+
+    def applies(self) -> bool:
+        outsiders = self._outsiders
+        return outsiders is not None and threading.get_ident() not in outsiders
+
+    def others_are_working(self) -> bool:
+        frames = sys._current_frames()
+        return any(
+            thread.ident not in self._wakes
+            and (frame := frames.get(thread.ident or 0))
+            and frame.f_globals.get("__name__") not in _WAITING
+            and self._is_the_agents(thread, frame)
+            for thread in self._other_threads()
+        )
+
+    def _other_threads(self) -> list[threading.Thread]:
+        known = {threading.get_ident(), *(self._outsiders or ())}
+        return [thread for thread in threading.enumerate() if thread.ident not in known]
+
+    def _is_the_agents(self, thread: threading.Thread, frame: FrameType) -> bool:
+        """False for a library's background thread."""
+        if thread.ident in self.main_threads or thread.name.startswith(_POOLS):
+            return True
+        return any(is_user_code(caller) for caller, _ in walk_stack(frame))
+
+    def _sleep(self, seconds: float) -> None:
+        caller = sys._getframe(1)
+        # The standard library sleeps only to poll something real, such as a child process.
+        if (
+            seconds > 0
+            and self.applies()
+            and not _is_standard(caller.f_globals.get("__name__", ""))
+            and self._is_the_agents(threading.current_thread(), caller)
+        ):
+            self._pass(seconds, lambda: False, 0)
+        else:
+            self._real["sleep"](seconds)
+
+    def _run_once(self, original: Callable[[Any], None]) -> Callable[[Any], None]:
+        def run_once(loop: Any) -> None:
+            if not loop._ready and loop._scheduled and self.applies() and isinstance(loop, BaseSelectorEventLoop):
+                self._pass_in(loop)
+            original(loop)
+
+        return run_once
+
+    def _pass_in(self, loop: Any) -> None:
+        timers = [timer for timer in loop._scheduled if not timer.cancelled()]
+        # Time-outs alone guard real work, which must get its time.
+        if any(getattr(timer._callback, "__name__", "") == "_set_result_unless_cancelled" for timer in timers):
+            grace = _GRACE_FOR_SOCKETS if len(loop._selector.get_map()) > 1 else 0
+            seconds = min(timer.when() for timer in timers) - loop.time()
+            self._pass(seconds, partial(_has_work, loop), grace)
+
+    def _pass(self, seconds: float, woken: Callable[[], bool], grace: float) -> None:
+        """Sleepers wake in the order that they really would."""
+        real_now, me = self._real["monotonic"], threading.get_ident()
+        started = real_now()
+        wake = self._wakes[me] = started + self.skipped + min(seconds, _LONGEST_JUMP)
+        try:
+            while real_now() + self.skipped < wake and self.applies():
+                if grace or self._other_threads():
+                    self._real["sleep"](_GRACE)
+                if woken():
+                    return
+                first = wake <= min(self._wakes.copy().values())
+                if first and real_now() - started >= grace and not self.others_are_working():
+                    self._before_jump(seconds)
+                    self.skipped = max(self.skipped, wake - real_now())
+        finally:
+            del self._wakes[me]
+
+
+def _has_work(loop: Any) -> bool:
+    return bool(loop._ready or loop._stopping or loop._selector.select(0))
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _rebind(old: dict[str, Any], new: dict[str, Any]) -> None:
+    """In `time` itself, and wherever `from time import sleep` has put a copy."""
+    for module_name, module in list(sys.modules.items()):
+        if module is time or (type(module) is type(time) and not _is_standard(module_name)):
+            names = vars(module)
+            for name, function in old.items():
+                if names.get(name) is function:
+                    names[name] = new[name]

@@ -1,0 +1,117 @@
+"""The thread that a function under test runs in, so that a hang cannot take the caller with it."""
+
+import asyncio
+import ctypes
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from contextvars import copy_context
+from queue import SimpleQueue
+from traceback import walk_stack
+from types import FrameType
+from typing import Any
+
+from stopreason.adapters.interception import disown
+from stopreason.adapters.transport import Stopped
+
+_TIME_TO_UNWIND = 0.2
+
+
+class Job:
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self.function = function
+        self.context = copy_context()
+        self.done = threading.Event()
+        self.value: Any = None
+        self.error: BaseException | None = None
+
+
+class Worker:
+    """It keeps one event loop for all runs, because async clients made at import time are tied to their first."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._task: asyncio.Task[Any] | None = None
+        self.thread = threading.Thread(target=self._serve, name="stopreason-agent", daemon=True)
+        self.thread.start()
+
+    def submit(self, job: Job) -> None:
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self.thread.join(_TIME_TO_UNWIND * 10)
+
+    def frames(self) -> Iterator[tuple[FrameType, int]]:
+        """Where it is, innermost first."""
+        if frame := sys._current_frames().get(self.thread.ident or 0):
+            yield from walk_stack(frame)
+        awaiting: list[FrameType] = []
+        step: Any = self._task and self._task.get_coro()
+        while frame := getattr(step, "cr_frame", None):
+            awaiting.append(frame)
+            step = step.cr_await
+        yield from ((frame, frame.f_lineno) for frame in reversed(awaiting))
+
+    def interrupt(self) -> None:
+        """Ends the thread if anything can. One that is blocked for good is cut off from the API instead."""
+        self._jobs.put(None)
+        if (task := self._task) and not task.done():
+            with suppress(RuntimeError):  # its loop has just closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+            self.thread.join(_TIME_TO_UNWIND)
+        if self.thread.is_alive():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(self.thread.ident or 0), ctypes.py_object(Stopped)
+            )
+            self.thread.join(_TIME_TO_UNWIND)
+        if self.thread.is_alive():
+            disown(self.thread)
+
+    def _serve(self) -> None:
+        with suppress(Stopped):
+            try:
+                while job := self._jobs.get():
+                    self.perform(job)
+            finally:
+                self.close_loop()
+
+    def perform(self, job: Job) -> None:
+        try:
+            job.value = job.context.run(self._finish, job.function)
+        except BaseException as error:
+            job.error = error
+        job.done.set()
+
+    def close_loop(self) -> None:
+        if loop := self._loop:
+            loop.run_until_complete(loop.shutdown_asyncgens())
+            loop.run_until_complete(loop.shutdown_default_executor())
+            loop.close()
+
+    def _finish(self, function: Callable[[], Any]) -> Any:
+        result = function()
+        if inspect.isawaitable(result) or inspect.isasyncgen(result):
+            result = self._await(result)
+        return list(result) if inspect.isgenerator(result) else result
+
+    def _await(self, pending: Any) -> Any:
+        loop = self._loop = self._loop or asyncio.new_event_loop()
+        self._task = loop.create_task(_result_of(pending))
+        try:
+            return loop.run_until_complete(self._task)
+        finally:
+            # Tasks left behind would send their requests into the next run.
+            if left := asyncio.all_tasks(loop):
+                for task in left:
+                    task.cancel()
+                loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+            self._task = None
+
+
+async def _result_of(pending: Any) -> Any:
+    result = await pending if inspect.isawaitable(pending) else pending
+    return [item async for item in result] if inspect.isasyncgen(result) else result

@@ -1,0 +1,81 @@
+"""Hypothesis's part in the search: random plans, and the database of those that failed before."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import hypothesis
+import msgspec
+from hypothesis import HealthCheck, Phase, Verbosity, given, settings
+from hypothesis import strategies as st
+
+from stopreason.strategies.moves import INPUT_MOVES, MOVES
+from stopreason.strategies.plan import Plan, Step
+from stopreason.strategies.replies import chunk_lengths
+
+_MOST_LEADING = 6
+
+
+def plans(going: Sequence[str], moves: Sequence[str], tools: Sequence[str], streams: bool) -> st.SearchStrategy[Plan]:
+    """Replies after which the loop is known to go on, then any: so that little of a plan goes unplayed."""
+
+    def steps(names: Sequence[str]) -> st.SearchStrategy[Step]:
+        def step(move: str, tool: str | None, variant: int, delivery: dict[str, object]) -> Step:
+            return Step(move, tool, variant if move in INPUT_MOVES else 0, **delivery)  # type: ignore[arg-type]
+
+        return st.builds(step, st.sampled_from(names), st.sampled_from([None, *tools]), st.integers(0, 1), deliveries)
+
+    cuts = st.tuples(st.sampled_from(["close", "drop", "error"]), st.integers(1, 12))
+    deliveries: st.SearchStrategy[dict[str, object]] = st.just({})
+    if streams:
+        deliveries = st.fixed_dictionaries({}, optional={"chunks": chunk_lengths()}) | st.one_of(
+            st.just({}), st.fixed_dictionaries({"cut": cuts})
+        )
+    leading = st.lists(steps(going or moves), min_size=1, max_size=_MOST_LEADING)
+    return st.builds(lambda lead, last: Plan((*lead, last)), leading, steps(moves))
+
+
+def explore(strategy: st.SearchStrategy[Plan], examples: int, seed: int, attempt: Callable[[Plan], object]) -> None:
+    """Plans are drawn first and run afterwards, so the agent never runs inside a Hypothesis test."""
+    drawn: list[Plan] = []
+
+    @hypothesis.seed(seed)
+    @settings(
+        max_examples=max(examples, 1),
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        verbosity=Verbosity.quiet,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(strategy)
+    def draw(plan: Plan) -> None:
+        drawn.append(plan)
+
+    if examples:
+        draw()
+    for plan in drawn:
+        attempt(plan)
+
+
+class Memory:
+    """The plans that found faults in one agent, in the database of the current Hypothesis profile."""
+
+    def __init__(self, agent: str) -> None:
+        self._database = settings().database
+        self._key = f"stopreason.fuzz:{agent}".encode()
+
+    def recall(self) -> list[Plan]:
+        plans = []
+        for saved in sorted(self._database.fetch(self._key)) if self._database else ():
+            with suppress(msgspec.DecodeError):  # another release wrote it
+                plans.append(msgspec.json.decode(saved, type=Plan))
+        return [plan for plan in plans if all(step.move in MOVES for step in (*plan.steps, *plan.cycle))]
+
+    def keep(self, plan: Plan) -> None:
+        if self._database:
+            self._database.save(self._key, msgspec.json.encode(plan))
+
+    def forget(self, plan: Plan) -> None:
+        if self._database:
+            self._database.delete(self._key, msgspec.json.encode(plan))
