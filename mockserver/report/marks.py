@@ -2,9 +2,13 @@
 
 import re
 from collections import Counter
+from itertools import groupby
 
 from stopreason.checks import Finding
+from stopreason.protocol.request import Message
 from stopreason.report.steps import Entry, Step
+from stopreason.rules import RULES
+from stopreason.rules.table import Stage
 from stopreason.transcript import Exchange
 
 _PATH = re.compile(r"messages\.(\d+)(?:\.content\.(\d+))?")
@@ -40,22 +44,28 @@ def mark(step: Step, finding: Finding) -> None:
 
 
 def _refused(exchange: Exchange, finding: Finding) -> list[tuple[int, int]]:
-    """The places of the blocks at the refusal's path, which counts consecutive messages of one role as one."""
-    violation = exchange.violation
-    match = _PATH.match(violation.path if violation and violation.rule == finding.code else finding.api_error or "")
-    if not match or not exchange.request:
+    """The places of the blocks at the refusal's path."""
+    if not exchange.request or finding.api_error is None:
         return []
-    messages, wanted = exchange.request.messages, int(match[1])
-    if wanted < len(messages) and messages[wanted].role == "system":
-        return [(wanted, int(match[2] or 0))]
-    places: list[tuple[int, int]] = []
-    turn, role = -1, None
-    for index, message in enumerate(messages):
-        if message.blocks or message.role != "system":
-            turn, role = turn + (message.role != role), message.role
-            if turn == wanted:
-                places += [(index, position) for position in range(len(message.blocks) or 1)]
-    return places[int(match[2]) :][:1] if match[2] else places
+    messages, violation, rule = exchange.request.messages, exchange.violation, RULES.get(finding.code)
+    match = _PATH.match(violation.path if violation and violation.rule == finding.code else finding.api_error)
+    # The API does not say where an empty text block is, say, but the rules noted it.
+    checked = ((index, message.checked.faults) for index, message in enumerate(messages) if message.checked)
+    noted = [(index, fault[2]) for index, faults in checked for fault in faults if fault[0] is rule]
+    if not match:
+        return noted[:1]
+    places = _places(messages, int(match[1]), merged=not rule or rule.stage is not Stage.FIELDS)
+    return places[int(match[2]) :][:1] if match[2] else sorted(set(noted).intersection(places))[:1] or places
+
+
+def _places(messages: list[Message], wanted: int, merged: bool) -> list[tuple[int, int]]:
+    """The blocks of `messages.N`. Once fields are checked, the API counts consecutive messages of one role as one."""
+    indices = [wanted] if wanted < len(messages) else []
+    if merged and indices and messages[wanted].role != "system":
+        spoken = [index for index, message in enumerate(messages) if message.blocks or message.role != "system"]
+        turns = [list(turn) for _, turn in groupby(spoken, lambda index: messages[index].role)]
+        indices = turns[wanted] if wanted < len(turns) else []
+    return [(index, position) for index in indices for position in range(len(messages[index].blocks) or 1)]
 
 
 def _mark_calls(step: Step, finding: Finding, refused: bool) -> bool:

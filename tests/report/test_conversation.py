@@ -169,7 +169,8 @@ def test_colour_is_ours_alone(coloured, monkeypatch, capsys):
 
 
 def test_importing_is_light_and_a_narrow_encoding_is_no_error():
-    program = "import sys, stopreason.report as r; r.show('\\u6771'); print({'rich', 'stopreason.report.page'} & {*sys.modules})"
+    program = "import sys, stopreason.report as r; r.show('\\u6771');"
+    program += "print({'rich', 'stopreason.report.page'} & {*sys.modules})"
     environment = {name: value for name, value in os.environ.items() if name != "FORCE_COLOR"}
     done = subprocess.run(
         [sys.executable, "-c", program], env=environment | {"PYTHONIOENCODING": "ascii"}, capture_output=True

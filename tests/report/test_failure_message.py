@@ -81,11 +81,19 @@ def test_a_logged_request_is_shown_around_its_fault():
     assert len(text.splitlines()) < 30
 
 
-def test_a_path_that_counts_merged_messages_marks_the_right_block():
+@pytest.mark.parametrize(
+    ("block", "line"),
+    [
+        ({"type": "text", "text": 7}, 'user {"text": 7}'),  # its path counts messages as sent
+        ({"type": "thinking", "thinking": "Hm.", "signature": "x"}, "thinking Hm."),  # its path names only a message
+        ({"type": "text", "text": ""}, "user (empty)"),  # it has no path
+    ],
+)
+def test_the_block_that_is_refused_is_marked(block, line):
     direct = Direct()
-    blocks = [{"type": "text", "text": "Fine."}, {"type": "text", "text": 7}]
-    direct.send([user("One."), user("Two."), {"role": "assistant", "content": "Yes?"}, user(blocks)])
-    assert marked(described(direct)) == ['user {"text": 7} <- refused']
+    blocks = [{"type": "text", "text": "Fine."}, block]
+    direct.send([user("One."), user("Two."), {"role": "assistant", "content": "Yes?"}, user(blocks), *long_history(20)])
+    assert re.fullmatch(rf"(messages.3 )?{re.escape(line)} <- refused", *marked(described(direct)))
 
 
 def test_a_result_whose_call_was_trimmed_away():
