@@ -1,0 +1,6 @@
+from functools import partial
+
+from agents.in_node import build_from
+
+WAYS = ("async", "async-stream")
+build = partial(build_from, "vercel")
