@@ -35,11 +35,12 @@ class Coverage:
             if later and later.retry:
                 continue  # the SDK's doing, not the loop's
             move = played.step.move
-            seen.add((move if trial.real else f"{move} (no server tool, so not judged)", _reaction(trial, index)))
+            unjudged = not trial.real and exchange.stop_reason == "pause_turn"
+            seen.add((f"{move} (not judged: no server tool)" if unjudged else move, _reaction(trial, index)))
             if later and not later.violation and trial.real:
                 self.went_on[move] = None
                 self._note_omissions(exchange, later)
-            if not trial.real:
+            if unjudged:
                 break
         self._counts.update(seen)
 
@@ -58,7 +59,7 @@ class Coverage:
     def reactions(self) -> list[Reaction]:
         order = {name: index for index, name in enumerate(MOVES)}
         rows = [Reaction(reply, outcome, runs) for (reply, outcome), runs in self._counts.items()]
-        return sorted(rows, key=lambda row: (order.get(row.reply.partition(" (no")[0], len(order)), row.reply))
+        return sorted(rows, key=lambda row: (order.get(row.reply.partition(" (not")[0], len(order)), row.reply))
 
 
 def _reaction(trial: Trial, index: int) -> str:

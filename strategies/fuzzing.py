@@ -43,11 +43,11 @@ class Report:
     seed: int
     reactions: list[Reaction] = field(repr=False)
     notes: list[str] = field(repr=False)
-    findings: list[Finding] = field(repr=False)
+    faults: int = 0
 
     @property
     def summary(self) -> str:
-        faults = {0: "No faults", 1: "1 fault"}.get(len(self.findings), f"{len(self.findings)} faults")
+        faults = {0: "No faults", 1: "1 fault"}.get(self.faults, f"{self.faults} faults")
         return "\n".join(
             [*self.notes, f"{faults} in {self.runs} runs and {self.requests} requests (seed {self.seed})."]
         )
@@ -115,7 +115,7 @@ def fuzz(
     notes += [f"The search went on with the rule `{rule}` waived." for rule in search.waived]
     if not findings and only is None:
         reach.require_coverage()
-    report = Report(bench.runs, bench.requests, seed, search.coverage.reactions(), notes, findings)
+    report = Report(bench.runs, bench.requests, seed, search.coverage.reactions(), notes, len(findings))
     publish(agent_source(runner), findings, report.reactions)
     if findings:
         failure = AgentBug(findings, report.summary, reactions=report.reactions)

@@ -42,7 +42,7 @@ class Reach:
         if before and len(first) > len(before) and first[: len(before)] == before:
             raise FuzzError(
                 "the agent kept its history from one run to the next, so no finding could be reproduced. Build it "
-                "inside the function, as in fuzz(lambda: Agent().run('Hi')); for several user turns, use conversation()."
+                "inside the function, as in fuzz(lambda: Agent().run('Hi')). For several turns, use conversation()."
             )
         self._last_sent = requests[0].messages
 

@@ -12,7 +12,7 @@ from stopreason.strategies.coverage import Coverage
 from stopreason.strategies.judge import Judge
 from stopreason.strategies.moves import INPUT_MOVES, MOVES, PAUSE, PLAIN_ANSWER, PLAIN_CALL, family_of
 from stopreason.strategies.plan import Plan, Step
-from stopreason.strategies.shrinking import Shrinker, Sighting
+from stopreason.strategies.shrinking import Shrinker, Sighting, runaway_cause
 from stopreason.strategies.spies import FAULTS
 from stopreason.strategies.trials import Bench, Trial
 
@@ -59,8 +59,7 @@ class Search:
     def _key(self, finding: Finding, trial: Trial) -> Key:
         """One rule can be broken by different faults: after parallel calls, say, and after a cut one."""
         if finding.kind == "runaway" and trial.ran_away:
-            families = {family_of(played.turn) for played in trial.played[len(trial.played) // 2 :]}
-            return "runaway", "", next((each for each in ("ending", "failure") if {each} == families), "uncapped")
+            return "runaway", "", runaway_cause(trial)
         if finding.status is None:
             return finding.kind, finding.code, ""
         turns = [turn for turn in trial.turns_before(finding.exchange) if turn != self.bench.offers.limits.closing]

@@ -28,6 +28,12 @@ class Sighting:
     repeatable: bool = True
 
 
+def runaway_cause(trial: Trial) -> str:
+    """Going on after an ending, retrying without end and having no cap are three faults."""
+    families = {family_of(played.turn) for played in trial.played[len(trial.played) // 2 :]}
+    return next((family for family in ("ending", "failure") if families == {family}), "uncapped")
+
+
 class Shrinker:
     def __init__(self, bench: Bench, judge: Judge, finding: Finding, trial: Trial) -> None:
         self._bench, self._judge = bench, judge
@@ -67,6 +73,8 @@ class Shrinker:
         self._tried.add(key)
         target = self._best.finding
         trial = self._bench.run(script, self._best.trial.fault)
+        if target.kind == "runaway" and trial.ran_away and runaway_cause(trial) != runaway_cause(self._best.trial):
+            return False
         found = self._judge.findings(trial, lambda other: (other.kind, other.code) == (target.kind, target.code))
         if found:
             self._best = Sighting(found[0], trial, script)

@@ -10,9 +10,17 @@ from typing import Any
 from stopreason.checks import ON_REQUEST, Finding
 from stopreason.scripts.script import Script
 from stopreason.strategies.agents import Agent, Command, Function
-from stopreason.strategies.shrinking import Sighting
+from stopreason.strategies.shrinking import Sighting, runaway_cause
 from stopreason.strategies.trials import Bench
 
+_RUNAWAYS = {
+    "uncapped": ("nothing limits its rounds.", "count every request, resumed and retried ones too, against one cap."),
+    "ending": (
+        "it goes on after a reply that ended the turn.",
+        "go on only for `tool_use` and `pause_turn`; stop on any other stop reason, or retry it a few times at most.",
+    ),
+    "failure": ("it retries a failed request without end.", "give up after a few attempts, and never retry a 400."),
+}
 _FAULTS = {
     "raise": "raises",
     "raise blank": "raises an exception that has no message",
@@ -39,6 +47,8 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
     )
     notes = list(finding.notes)
     if endless:
+        advice = _RUNAWAYS[runaway_cause(trial)]
+        finding = replace(finding, message=f"{finding.message.rstrip('.')}: {advice[0]}", fix=advice[1])
         transcript = trial.transcript
         spent = f"{transcript.usage.total:,} tokens, about ${transcript.cost:,.2f}"
         notes.append(f"By then it would have used {spent} at list prices, with replies and results this short.")
