@@ -19,6 +19,8 @@ from stopreason.scripts.script import Script, Turns
 from stopreason.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
+    import respx
+
     from stopreason.cassettes import Cassette
 
 
@@ -40,7 +42,7 @@ class FakeClaude:
     ) -> None:
         self.engine = Engine(player, ignore=ignore, budget=Budget(max_requests))
         self._target = InProcess(self.engine, real_time=real_time)
-        self._hosts = hosts
+        self.hosts = hosts
         self._interception: Interception | None = None
         self._scripts: list[Script] = []
         self._verified: set[int] = set()
@@ -90,6 +92,15 @@ class FakeClaude:
         """A transport for a sync or async client of "httpx" or "httpx2"; by default, the newer one installed."""
         return explicit_transport(import_module(library) if library else httpx_libraries()[-1], self._target)
 
+    def mount(self, router: "respx.Router") -> "respx.Route":
+        """Adds the fake to a respx router, after its other routes. It then logs the SDK's calls, on httpx2 too."""
+        from stopreason.adapters.routers import Mounted
+
+        if self._interception is None:
+            raise RuntimeError("mount the fake while it is active: respx alone lets httpx2 clients reach the real API")
+        mounted = self._interception.target = Mounted(router, self._target, self._interception.hosts.base_of)
+        return mounted.route
+
     def findings(self) -> list[Finding]:
         """The faults so far. Unused turns are not among them until `verify`."""
         with self.engine.lock:
@@ -133,7 +144,7 @@ class FakeClaude:
         interception = Interception(
             self._target,
             environment=fake_environment(server.ambient_url),
-            hosts=self._hosts,
+            hosts=self.hosts,
             loopback=server.ambient_url,
             escaped=self._escaped,
             skip_wait=None if self._target.real_time else self.engine.clock.advance,

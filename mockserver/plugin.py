@@ -8,11 +8,51 @@ import pytest
 if TYPE_CHECKING:
     from stopreason.fake import FakeClaude
 
+_OFFLINE = "block calls to the real API, and fail each test that makes one"
 _FAKE: "pytest.StashKey[FakeClaude]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("stopreason", "stopreason, the fake Anthropic API")
+    group.addoption(
+        "--stopreason-record",
+        choices=("none", "once", "new_episodes", "all", "rewrite"),
+        default="none",
+        help="when tests marked `cassette` record from the real API (default: none, never)",
+    )
+    group.addoption("--stopreason-offline", action="store_true", help=_OFFLINE)
+    parser.addini("stopreason_offline", _OFFLINE, type="bool", default=False)
+    group.addoption("--stopreason-report", metavar="PATH", help="write all findings to one HTML page, or JSON file")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "claude(ignore=, max_requests=, hosts=, real_time=): options for the fixture")
+    config.addinivalue_line("markers", "cassette(path=None, ...): replay a recording; see --stopreason-record")
+    if config.getoption("stopreason_offline") or config.getini("stopreason_offline"):
+        from stopreason.offline_plugin import OfflinePlugin
+
+        config.pluginmanager.register(OfflinePlugin(config))
+    if path := config.getoption("stopreason_report"):
+        from stopreason.report_plugin import ReportPlugin
+
+        config.pluginmanager.register(ReportPlugin(config, path))
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and item.get_closest_marker("cassette"):
+        # Before the test's own fixtures, which may call the API too; after those that outlive the test.
+        names, definitions = item.fixturenames, item._fixtureinfo.name2fixturedefs
+        at = sum(name in definitions and definitions[name][-1].scope != "function" for name in names)
+        item.fixturenames = [*names[:at], "_stopreason_cassette", *names[at:]]
+
+
+@pytest.fixture
+def _stopreason_cassette(request: pytest.FixtureRequest, claude: "FakeClaude") -> Iterator[None]:
+    from stopreason.cassettes.recording.marker import for_test
+
+    marker = request.node.get_closest_marker("cassette")
+    with for_test(request, claude, marker, request.config.getoption("stopreason_record")):
+        yield
 
 
 @pytest.fixture

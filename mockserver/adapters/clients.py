@@ -8,15 +8,16 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
-from stopreason.adapters.environment import DUMMY_KEY
+from stopreason.adapters.hosts import is_api_host
 from stopreason.adapters.patches import Patches
+from stopreason.adapters.sdk import patch_sdk
 
 if TYPE_CHECKING:
-    from stopreason.adapters.interception import Interception
+    from stopreason.adapters.interception import Interception, Target
 
 Current: TypeAlias = "Callable[[], Interception | None]"
 
@@ -32,71 +33,72 @@ def httpx_libraries() -> list[ModuleType]:
 def patch_all(patches: Patches, current: Current) -> None:
     for lib in httpx_libraries():
         _patch_httpx(patches, current, lib)
-    _patch_sdk(patches, current)
+    patch_sdk(patches, current)
     if aiohttp := sys.modules.get("aiohttp"):
         patches.wrap(aiohttp.ClientSession, "_request", partial(_aiohttp_request, current))
     if adapters := sys.modules.get("requests.adapters"):
         patches.wrap(adapters.HTTPAdapter, "send", partial(_requests_send, current))
+    if sessions := sys.modules.get("botocore.httpsession"):
+        patches.wrap(sessions.URLLib3Session, "send", partial(_botocore_send, current))
     patches.wrap(http.client.HTTPSConnection, "connect", partial(_stdlib_connect, current))
     patches.wrap(socket, "getaddrinfo", partial(_guarded_lookup, current))
 
 
 def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
-    def route(request: Any) -> "tuple[Interception, str] | None":
-        interception, url = current(), request.url
-        if interception is None or _FORWARDED in request.extensions:
+    def diverted(transport: Any, url: Any) -> "_Diverted | None":
+        interception = current()
+        base = interception and interception.hosts.base_of(url)
+        if not interception or not base:
             return None
-        base = interception.hosts.base_for(url.scheme, url.host, url.port, url.path)
-        if base is None:
-            return None
-        _patch_sdk(patches, current)  # the agent may have imported it only now
-        return interception, base
-
-    def forward(original: Callable[[Any], Any], request: Any) -> Any:
-        request.extensions = {**request.extensions, _FORWARDED: True}
-        return original(request)
-
-    def send(original: Callable[[Any], Any], request: Any) -> Any:
-        if found := route(request):
-            return found[0].target.send(lib, request, found[1], partial(forward, original, request))
-        return original(request)
-
-    async def asend(original: Callable[[Any], Any], request: Any) -> Any:
-        if found := route(request):
-            return await found[0].target.asend(lib, request, found[1], partial(forward, original, request))
-        return await original(request)
+        patch_sdk(patches, current)  # the agent may have imported it only now
+        return _Diverted(lib, interception.target, base, transport)
 
     def transport_for_url(original: Any) -> Any:
         def patched(client: Any, url: Any) -> Any:
             transport = original(client, url)
-            interception = current()
-            if interception and interception.hosts.base_for(url.scheme, url.host, url.port, url.path):
-                return transport if _keeps_its_own(lib, transport) else _Diverted(transport, send, asend)
-            return transport
+            return transport if _keeps_its_own(lib, transport) else diverted(transport, url) or transport
 
         return patched
 
-    def handle(via: Any, original: Any) -> Any:
-        return lambda transport, request: via(partial(original, transport), request)
+    def handle(name: str, original: Any) -> Any:
+        def patched(transport: Any, request: Any) -> Any:
+            if _FORWARDED in request.extensions:
+                return original(transport, request)
+            onward = diverted(SimpleNamespace(**{name: partial(original, transport)}), request.url)
+            return getattr(onward, name)(request) if onward else original(transport, request)
+
+        return patched
 
     patches.wrap(lib.Client, "_transport_for_url", transport_for_url)
     patches.wrap(lib.AsyncClient, "_transport_for_url", transport_for_url)
-    patches.wrap(lib.HTTPTransport, "handle_request", partial(handle, send))
-    patches.wrap(lib.AsyncHTTPTransport, "handle_async_request", partial(handle, asend))
+    patches.wrap(lib.HTTPTransport, "handle_request", partial(handle, "handle_request"))
+    patches.wrap(lib.AsyncHTTPTransport, "handle_async_request", partial(handle, "handle_async_request"))
     patches.wrap(
         sys.modules[f"{lib.__name__}._transports.default"], "create_ssl_context", partial(_shared_context, lib)
     )
 
 
 class _Diverted:
-    def __init__(self, transport: Any, send: Any, asend: Any) -> None:
-        self._transport, self._send, self._asend = transport, send, asend
+    """Stands in for a transport, for one request."""
+
+    def __init__(self, lib: ModuleType, target: "Target", base: str, transport: Any) -> None:
+        self._lib, self._target, self._base, self._transport = lib, target, base, transport
 
     def handle_request(self, request: Any) -> Any:
-        return self._send(self._transport.handle_request, request)
+        return self._target.send(
+            self._lib, request, self._base, lambda: self._transport.handle_request(_onward(request))
+        )
 
     def handle_async_request(self, request: Any) -> Any:
-        return self._asend(self._transport.handle_async_request, request)
+        def forward() -> Any:
+            return self._transport.handle_async_request(_onward(request))
+
+        return self._target.asend(self._lib, request, self._base, forward)
+
+
+def _onward(request: Any) -> Any:
+    request.extensions = {**request.extensions, _FORWARDED: True}
+    return request
 
 
 def _keeps_its_own(lib: ModuleType, transport: Any, depth: int = 3) -> bool:
@@ -128,42 +130,15 @@ def _shared_context(lib: ModuleType, original: Any) -> Any:
     return create_ssl_context
 
 
-def _patch_sdk(patches: Patches, current: Current) -> None:
-    sdk = sys.modules.get("anthropic._client")
-    if sdk is None or not hasattr(sdk, "AsyncAnthropic"):
-        return
-
-    def auth_headers(original: property) -> property:
-        # A client built at import time on a machine with no key would refuse to send anything.
-        def get(client: Any) -> Any:
-            headers, interception = original.__get__(client), current()
-            return headers or ({"X-Api-Key": DUMMY_KEY} if interception and interception.loopback else {})
-
-        return property(get)
-
-    def retry_timeout(original: Any) -> Any:
-        def calculate(*arguments: Any, **keywords: Any) -> Any:
-            seconds, interception = original(*arguments, **keywords), current()
-            if interception is None or interception.skip_wait is None:
-                return seconds
-            interception.skip_wait(seconds)
-            return 0.0
-
-        return calculate
-
-    patches.wrap(sdk.Anthropic, "auth_headers", auth_headers)
-    patches.wrap(sdk.AsyncAnthropic, "auth_headers", auth_headers)
-    patches.wrap(sys.modules["anthropic._base_client"].BaseClient, "_calculate_retry_timeout", retry_timeout)
-
-
 def _redirected(current: Current, url: str) -> str | None:
     interception, parts = current(), urlsplit(url)
-    if interception is None or interception.loopback is None or url.startswith(interception.loopback):
+    if interception is None:
         return None
-    base = interception.hosts.base_for(parts.scheme, parts.hostname or "", parts.port, parts.path)
-    if base is None:
+    base = interception.hosts.base_for(parts.scheme, parts.hostname or "", parts.port, unquote(parts.path))
+    local = base and interception.redirect(base)
+    if not base or not local or url.startswith(local):
         return None
-    return interception.loopback + parts.path.removeprefix(urlsplit(base).path) + (parts.query and f"?{parts.query}")
+    return local + parts.path.removeprefix(urlsplit(base).path) + (parts.query and f"?{parts.query}")
 
 
 def _aiohttp_request(current: Current, original: Any) -> Any:
@@ -185,14 +160,18 @@ def _requests_send(current: Current, original: Any) -> Any:
     return send
 
 
+def _botocore_send(current: Current, original: Any) -> Any:
+    def send(session: Any, request: Any) -> Any:
+        request.url = _redirected(current, request.url) or request.url
+        return original(session, request)
+
+    return send
+
+
 def _stdlib_connect(current: Current, original: Any) -> Any:
     def connect(connection: Any) -> None:
         interception = current()
-        if (
-            interception
-            and interception.loopback
-            and interception.hosts.is_api_host(connection._tunnel_host or connection.host)
-        ):
+        if interception and interception.loopback and is_api_host(connection._tunnel_host or connection.host):
             local = urlsplit(interception.loopback)
             connection.sock = socket.create_connection((local.hostname, local.port or 80), connection.timeout)
         else:
@@ -204,7 +183,7 @@ def _stdlib_connect(current: Current, original: Any) -> Any:
 def _guarded_lookup(current: Current, original: Any) -> Any:
     def getaddrinfo(host: Any, *arguments: Any, **keywords: Any) -> Any:
         interception, name = current(), host.decode() if isinstance(host, bytes) else str(host)
-        if interception and interception.escaped and interception.hosts.is_api_host(name):
+        if interception and interception.escaped and is_api_host(name):
             interception.escaped(name)
             raise socket.gaierror(socket.EAI_NONAME, f"stopreason blocked a connection to {name}")
         return original(host, *arguments, **keywords)

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from stopreason.adapters import clients
-from stopreason.adapters.environment import BASE_URL_VARIABLES, set_variables
+from stopreason.adapters.environment import BASE_URL_VARIABLES, CLOUD_URL_VARIABLES, set_variables
 from stopreason.adapters.hosts import Hosts
 from stopreason.adapters.patches import Patches
 from stopreason.adapters.transport import Stopped
@@ -41,11 +41,18 @@ class Interception:
         self.target, self.loopback, self.escaped, self.skip_wait = target, loopback, escaped, skip_wait
         self._environment = environment or {}
         self._extra_hosts = [hosts] if isinstance(hosts, str) else list(hosts)
+        self.hosts = Hosts([])
         self._undo_environment: dict[str, str | None] = {}
+
+    def redirect(self, base: str) -> str | None:
+        """Where clients on other libraries go in place of `base`, if anywhere."""
+        return self.loopback
 
     def open(self) -> None:
         with _lock:
-            configured = [os.environ[name] for name in BASE_URL_VARIABLES if os.environ.get(name)]
+            configured = [
+                os.environ[name] for name in (*BASE_URL_VARIABLES, *CLOUD_URL_VARIABLES) if os.environ.get(name)
+            ]
             inherited = _active[-1].hosts.bases if _active else []
             self.hosts = Hosts([*inherited, *configured, *self._extra_hosts, *filter(None, [self.loopback])])
             try:

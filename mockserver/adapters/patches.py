@@ -18,6 +18,9 @@ class Patches:
             self._applied[owner, name] = original, replacement
             setattr(owner, name, replacement)
 
+    def has(self, owner: Any, name: str) -> bool:
+        return (owner, name) in self._applied
+
     def undo(self) -> None:
         while self._applied:
             (owner, name), (original, replacement) = self._applied.popitem()

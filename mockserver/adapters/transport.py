@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from stopreason.adapters.callers import user_line
 from stopreason.adapters.waiting import VirtualWaits
 from stopreason.engine import Engine
+from stopreason.protocol.headers import header_dict
 from stopreason.protocol.response import Drop, Response, Step, Wait
 from stopreason.transcript import Verdict
 
@@ -52,13 +53,9 @@ class InProcess:
         self._waits.close()
 
     def _handle(self, request: Any, body: bytes, base: str) -> Response:
-        headers: dict[str, str] = {}
-        for raw_name, raw_value in request.headers.raw:
-            name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
-            headers[name] = f"{headers[name]},{value}" if name in headers else value
         prefix = base.partition("://")[2].partition("/")[2]
         target = request.url.raw_path.decode()[len(prefix) + 1 if prefix else 0 :]
-        response = self.engine.handle(request.method, target, headers, body, base)
+        response = self.engine.handle(request.method, target, header_dict(request.headers.raw), body, base)
         if response.blame and (location := user_line()):
             response.blame(location)
         if response.halt:

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 _MOST_BUSY_PASSES = 100  # a task that never stops yielding must not hold the clock for ever
+_MOST_THREAD_POLLS = 1000  # nor must a thread that never ends
 
 
 class _Skipper:
@@ -15,6 +16,7 @@ class _Skipper:
         self.skipped = 0.0
         self.waits = 0
         self.ticking = False
+        self._thread_polls = 0
 
     def __call__(self) -> float:
         return time.monotonic() + self.skipped
@@ -22,8 +24,13 @@ class _Skipper:
     def tick(self, busy_passes: int = 0) -> None:
         self.ticking = self.waits > 0
         if not self.ticking:
+            self._thread_polls = 0
             return
         busy = bool(self.loop._ready) and busy_passes < _MOST_BUSY_PASSES
+        if not busy and self._thread_polls < _MOST_THREAD_POLLS and any(map(_awaits_thread, asyncio.all_tasks())):
+            self._thread_polls += 1
+            self.loop.call_later(0.001, self.tick)
+            return
         if not busy and (timers := self.loop._scheduled) and not timers[0].cancelled():
             self.skipped += max(timers[0].when() - self(), 0)
         self.loop.call_soon(self.tick, busy_passes + 1 if busy else 0)
@@ -32,6 +39,21 @@ class _Skipper:
         del self.loop.time
         for timer in self.loop._scheduled:
             timer._when -= self.skipped
+
+
+def _awaits_thread(task: Any) -> bool:
+    """Work in a thread takes real time, and skipping past it would fire the time-outs around it."""
+    waiter = task._fut_waiter
+    if waiter is not None and any(_is_thread_link(callback) for callback, _ in waiter._callbacks or ()):
+        return True
+    coroutine = task.get_coro()
+    while hasattr(coroutine, "cr_await") and coroutine.__name__ != "run_sync_in_worker_thread":  # anyio's
+        coroutine = coroutine.cr_await
+    return hasattr(coroutine, "cr_await")
+
+
+def _is_thread_link(callback: object) -> bool:
+    return getattr(callback, "__qualname__", "").startswith("_chain_future.")
 
 
 class VirtualWaits:

@@ -134,7 +134,7 @@ class Binder:
         arguments = part.input if part.input is not None else sample_input(tool, self._calls) if tool else {}
         self._calls += 1
         caller = self._code_caller(tool) if part.from_code else {"type": "direct"}
-        block = {"type": "tool_use", "id": part.id or self._call_id(), "name": part.name, "input": arguments}
+        block = {"type": "tool_use", "id": part.id or self._call_id(client=True), "name": part.name, "input": arguments}
         return block | ({"toolset_name": toolset} if toolset else {}) | {"caller": caller}
 
     def _tool_named(self, name: str) -> tuple[JSON | None, str | None]:
@@ -173,8 +173,9 @@ class Binder:
             return {"type": kind, "id": prefix + self._call_id(), **block, "input": block.get("input", {})}
         return block
 
-    def _call_id(self) -> str:
-        return make_id("toolu", f"{self._message_id}{len(self._blocks)}")
+    def _call_id(self, client: bool = False) -> str:
+        platform = self._message_id[3:].rpartition("_")[0] if client else ""  # such as "_bdrk"
+        return make_id(f"toolu{platform}", f"{self._message_id}{len(self._blocks)}")
 
     def _citation(self, part: Cited) -> JSON:
         quote = part.quote or part.text

@@ -6,10 +6,11 @@ from typing import Any
 from stopreason.engine.blocks import Binder, field
 from stopreason.engine.draft import Draft
 from stopreason.engine.script_check import impossibility
-from stopreason.protocol.content import CALLS, waiting_server_calls
+from stopreason.protocol.content import CALLS, text_of, waiting_server_calls
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Request, Settings
+from stopreason.rules import Policy, violations
 from stopreason.scripts.parts import Answer, Block, ServerCall, Text
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Verdict
@@ -18,7 +19,7 @@ from stopreason.usage import CacheUse, PromptCache, output_tokens
 _RESUMABLE = ("max_tokens", "server_timeout", "pause_turn", "refusal")
 _RESENT = ("pause_turn", "compaction", "server_timeout")
 _OPAQUE = ("signature", "data", "encrypted_content", "encrypted_index", "token", "fallback_credit_token")
-_PREFILL_RULES = {"prefill-unsupported", "prefill-trailing-whitespace", "prefill-with-output-format"}
+_ID_PREFIXES = {"anthropic": "msg", "bedrock": "msg_bdrk", "vertex": "msg_vrtx"}
 _MOST_WAITING = 10_000
 
 # Far enough off that no client takes a container for expired.
@@ -36,13 +37,17 @@ class Composer:
         self.excused: set[str] = set()
         self._issued = issued
         self._cache = PromptCache()
+        self._paused_at: set[str] = set()
+        # Text needs no ids, so a tail that is said again under the same settings need not be measured again.
+        self._last_text: tuple[Turn, Settings, Draft, int] | None = None
         self._waiting: dict[str, ServerCall] = {}
 
     def compose(self, exchange: Exchange, request: Request, turn: Turn, now: float) -> JSON:
         if turn.recorded:
             message = turn.recorded.message
+            exchange.partial_json = turn.recorded.partial_json
             self._issued.update(opaque_strings(message))
-            self._note_pause(turn.stop, message["content"])
+            self._note_pause(turn.stop, message.get("content") or [])
         else:
             message = self._message(exchange, request, turn, now)
         if turn.usage:
@@ -51,14 +56,15 @@ class Composer:
 
     def _message(self, exchange: Exchange, request: Request, turn: Turn, now: float) -> JSON:
         settings = request.settings
-        data, message_id = settings.data, make_id("msg", str(exchange.number))
-        parts = turn.parts
-        plain_text = len(parts) == 1 and type(parts[0]) is Text and not self._waiting
-        if plain_text:
-            draft = Draft([{"type": "text", "text": parts[0].text}], turn.stop, turn.stop_sequence)  # type: ignore[union-attr]
+        data, message_id = settings.data, make_id(_ID_PREFIXES[exchange.platform], str(exchange.number))
+        plain_text = len(turn.parts) == 1 and type(turn.parts[0]) is Text and not self._waiting
+        if plain_text and self._last_text and self._last_text[0] is turn and self._last_text[1] is settings:
+            draft, produced = self._last_text[2:]
         else:
             draft = self._bind(request, turn, message_id)
-        produced = _finish(draft, exchange, settings, turn)
+            produced = _finish(draft, exchange, settings, turn)
+            if plain_text and not draft.unfinished and not exchange.verdicts:
+                self._last_text = turn, settings, draft, produced
         cached = self._cache.use(request, now, exchange.number)
         exchange.cache_miss, exchange.cache_note = cached.miss, cached.note
         exchange.partial_json = draft.partial_json
@@ -82,13 +88,17 @@ class Composer:
             self._note_pause(draft.stop, draft.content)
         if not plain_text:
             _describe_server_work(message, request)
+            if message["container"] and "code_execution" not in settings.tools_by_name:
+                self._issued.add(message["container"]["id"])
         if message["container"] is None:
             del message["container"]
         if "resumption" in data and field(settings, "resumption", "type") == "enabled":
             self._make_resumable(message, draft, exchange)
         if data.get("context_management"):
             message["context_management"] = {"applied_edits": []}
-        if data.get("diagnostics"):
+        if "thinking" in data and field(settings, "thinking", "block_binding"):
+            message["input_transformations"] = _dropped_thinking(request)
+        if "diagnostics" in data and field(settings, "diagnostics", "previous_message_id"):
             message["diagnostics"] = cached.miss_reason and {"cache_miss_reason": cached.miss_reason}
         return message
 
@@ -110,7 +120,14 @@ class Composer:
 
     def _note_pause(self, stop: str, content: list[JSON]) -> None:
         if stop == "pause_turn" and not waiting_server_calls(content[-1:]):
-            self.excused |= {*_PREFILL_RULES, "thinking-final-block"}
+            self._paused_at.add(text_of(content[-1:]))
+
+    def resends_pause(self, request: Request) -> bool:
+        """Whether a final assistant message is a paused reply that looks like prefill, as one ending in text does."""
+        if not self._paused_at or not request.messages:
+            return False
+        last = request.messages[-1]
+        return last.role == "assistant" and text_of(last.blocks[-1:]) in self._paused_at
 
     def _refusal(self, message: JSON, settings: Settings) -> JSON:
         details: JSON = {"type": "refusal", "category": None, "explanation": None}
@@ -142,7 +159,7 @@ def _finish(draft: Draft, exchange: Exchange, settings: Settings, turn: Turn) ->
     if sequences and draft.stop == "stop_sequence" and draft.stop_sequence is None:
         draft.stop_sequence = sequences[0]
     if not turn.meant:
-        if reason := impossibility(draft, settings):
+        if reason := impossibility(draft, settings, turn):
             message = f"the real API could not answer request {exchange.number} with {turn!r}: {reason}."
             exchange.verdicts += (Verdict("script", message, "change the turn, or add .anyway() if it is meant."),)
         if sequences:
@@ -184,7 +201,10 @@ def _describe_server_work(message: JSON, request: Request) -> None:
     if "fallback" in kinds or "compaction" in kinds:
         counts = {key: value for key, value in usage.items() if key.endswith("tokens") or key == "cache_creation"}
         attempts = [{"type": "compaction", **counts}] if "compaction" in kinds else []
-        if kinds != ["compaction"]:
+        if kinds == ["compaction"]:  # the counts beside `iterations` leave compaction out
+            usage |= {key: 0 for key in counts if key.endswith("tokens")}
+            usage["cache_creation"] = dict.fromkeys(usage["cache_creation"], 0)
+        else:
             attempts.append({"type": "message", "model": message["model"], **counts})
         for block in message["content"]:
             if block["type"] == "fallback":
@@ -192,6 +212,17 @@ def _describe_server_work(message: JSON, request: Request) -> None:
                 attempts[-1]["output_tokens"] = 0
                 attempts.append({"type": "fallback_message", "model": message["model"], **counts})
         usage["iterations"] = attempts
+
+
+def _dropped_thinking(request: Request) -> list[JSON]:
+    """The blocks that only `drop_block` kept from being refused."""
+    data = request.settings.data
+    if field(request.settings, "thinking", "block_binding", "prefix_mismatch_behavior") != "drop_block":
+        return []
+    strict = data["thinking"] | {"block_binding": {"prefix_mismatch_behavior": "error"}}
+    found = violations(Request(request.settings.with_data(data | {"thinking": strict}), request.messages), Policy())
+    stale = [each.path for each in found if each.rule == "thinking-prefix-changed"]
+    return [{"type": "thinking_dropped", "path": path, "reason": "prefix_binding_mismatch"} for path in stale]
 
 
 def _incomplete(block: JSON, partial_json: str | None) -> JSON:

@@ -2,12 +2,14 @@
 
 import math
 
+from msgspec.structs import replace
+
 from stopreason.protocol.errors import error_body, error_object, is_retryable
 from stopreason.protocol.events import PING, frame, frames
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.response import Drop, Headers, Response, Step, Wait
-from stopreason.scripts.turn import ApiError, Fault, Turn
+from stopreason.scripts.turn import ApiError, Fault, Recorded, Turn
 from stopreason.transcript import Exchange
 
 _JSON = (b"content-type", b"application/json")
@@ -56,6 +58,10 @@ def deliver_error(exchange: Exchange, turn: Turn, error: ApiError) -> Response:
 def deliver(exchange: Exchange, turn: Turn, message: JSON) -> Response:
     identifier = (b"request-id", request_id(exchange.number).encode())
     exchange.delivered = True
+    if recorded := turn.recorded:
+        if exchange.streamed and recorded.stream is not None and not (turn.chunking or turn.faults or turn.gap):
+            return _as_recorded(exchange, turn, recorded, _with_headers([*_STREAM_HEADERS, identifier], turn))
+        turn = replace(turn, faults=turn.all_faults)
     if exchange.streamed:
         return _stream(exchange, turn, message, _with_headers([*_STREAM_HEADERS, identifier], turn))
     for fault in turn.faults:
@@ -91,11 +97,17 @@ def _unstreamed(exchange: Exchange, turn: Turn, response: Response) -> Response:
     return response
 
 
+def _as_recorded(exchange: Exchange, turn: Turn, recorded: Recorded, headers: Headers) -> Response:
+    exchange.delivered = recorded.message.get("stop_reason") is not None
+    if ending := recorded.ending:
+        exchange.fault = ending.kind
+        exchange.error = error_object(ending.status) if ending.kind == "error" else None
+    steps = [Wait(turn.latency)] * bool(turn.latency) + _packets(list(recorded.stream or ()), turn.packet)
+    return Response(200, headers, steps=steps, streamed=True)
+
+
 def _stream(exchange: Exchange, turn: Turn, message: JSON, headers: Headers) -> Response:
     steps: list[Step] = [Wait(turn.latency)] if turn.latency else []
-    if turn.recorded and turn.recorded.stream is not None and not (turn.chunking or turn.faults or turn.gap):
-        exchange.delivered = message.get("stop_reason") is not None
-        return Response(200, headers, steps=[*steps, *_packets(list(turn.recorded.stream), turn.packet)], streamed=True)
     events = frames(message, turn.chunking, exchange.partial_json)
     if not (turn.faults or turn.latency or turn.gap or turn.packet):
         return Response(200, headers, b"".join(events), streamed=True)

@@ -1,7 +1,7 @@
 """The fake API: every endpoint, and the path of one Messages request through rules, script and delivery."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from threading import RLock
 from urllib.parse import unquote
@@ -11,11 +11,13 @@ from stopreason.engine.blocks import field
 from stopreason.engine.budget import LAST_WARNINGS, Budget
 from stopreason.engine.catalogue import model_info, model_list
 from stopreason.engine.clock import Clock
+from stopreason.engine.clouds import PLATFORM_RULES, in_bedrock_framing, translate
 from stopreason.engine.composer import Composer
 from stopreason.engine.delivery import deliver, deliver_error, error_response, json_response
 from stopreason.engine.expectations import unmet_expectations
 from stopreason.engine.player import NoTurn, Player, ScriptPlayer
 from stopreason.engine.threads import Threads, continued_id
+from stopreason.protocol.clouds import CloudRoute, cloud_route
 from stopreason.protocol.errors import error_object
 from stopreason.protocol.jsontext import JSON, BadJSON, encode
 from stopreason.protocol.models import find_model
@@ -53,6 +55,8 @@ class Engine:
         self.transcript = Transcript() if transcript is None else transcript
         self.lock = RLock()
         self.issued: set[str] = set()  # signatures and tokens that are accepted whatever their shape
+        # A replay knows what the real API made of a request. Where this returns True, the rules' objection is dropped.
+        self.overrule: Callable[[Exchange, Violation], bool] | None = None
         self._composer = Composer(self.issued)
         self._threads = Threads()
         self._batches = Batches()
@@ -63,6 +67,8 @@ class Engine:
 
     def waive(self, rules: Iterable[str]) -> None:
         ignored = self._ignored.union(rules)
+        if self._policies and ignored == self._ignored:
+            return
         self._policies = {"messages": Policy(ignore=ignored, endpoint="messages", issued=self.issued)}
         self._ignored = ignored
 
@@ -70,6 +76,9 @@ class Engine:
         """`target` is the path and query below the URL `base`. Header names are in lower case."""
         path, _, query = target.partition("?")
         with self.lock:
+            if path.startswith("/anthropic/v1/"):  # Foundry, and Bedrock's Messages endpoint
+                path, base = path.removeprefix("/anthropic"), f"{base}/anthropic"
+                self.waive(PLATFORM_RULES)
             if method == "POST" and path in _ANSWERED:
                 return self._answer(self._open(_ANSWERED[path]), headers, body)
             response = None
@@ -78,7 +87,16 @@ class Engine:
                 if refusal := header_violation(headers, self._policy("messages")):
                     return self._refuse(self._open(route), refusal)
                 response = self._other_endpoint(method, route, query, headers, body, base)
+            elif method == "POST" and (cloud := cloud_route(path)):
+                response = self._answer_cloud(cloud, headers, body)
         return response or _not_simulated(method, path)
+
+    def _answer_cloud(self, route: CloudRoute, headers: Mapping[str, str], body: bytes) -> Response:
+        self.waive(PLATFORM_RULES)
+        exchange = self._open("count_tokens" if route.counts_tokens else "messages")
+        exchange.platform = route.platform
+        response = self._answer(exchange, *translate(route, headers, body))
+        return in_bedrock_framing(route, response) if route.platform == "bedrock" else response
 
     def _other_endpoint(
         self, method: str, route: str, query: str, headers: Mapping[str, str], body: bytes, base: str
@@ -125,6 +143,8 @@ class Engine:
         request = exchange.request
         if exchange.endpoint == "count_tokens" and request and not refusal:
             return json_response({"input_tokens": input_tokens(request)}, "count_tokens")
+        if refusal and request and self.overrule and exchange.number and self.overrule(exchange, refusal):
+            refusal = None
         budget = self.budget
         budget.spend(exchange)
         if budget.over == 1:
@@ -145,7 +165,7 @@ class Engine:
         budget.note_round(request, turn)
         exchange.turn = turn
         response = self._reply(exchange, request, turn)
-        if exchange.verdicts:
+        if exchange.verdicts or exchange.violation:
             response.blame = exchange.blame
         return response
 
@@ -162,24 +182,33 @@ class Engine:
             return header_violation(headers, policy) or unreadable(error)
         settings = request.settings
         exchange.streamed = settings.stream and exchange.endpoint == "messages"
-        refusal = first_violation(request, policy)
-        if refusal is None and "thread" in settings.data and continued_id(settings) is not None:
-            refusal, whole = self._threads.refusal(request, self.clock.now()), self._threads.expand(request)
-            if whole is not None:
-                exchange.request = whole
-                if refusal is None or refusal.rule in self._ignored:
-                    refusal = first_violation(whole, policy)
+        refusal = first_violation(request, policy, 0, self._composer.resends_pause(request))
+        if "thread" in settings.data and continued_id(settings) is not None:
+            refusal = self._continue_thread(exchange, request, policy, refusal)
         if refusal is None and "resumption" in settings.data:
             token = field(settings, "resumption", "token")
             if isinstance(token, str) and token not in self.issued and "resumption-rejected" not in self._ignored:
                 return violation("resumption-rejected", code="resumption_token_invalid")
         return refusal
 
+    def _continue_thread(
+        self, exchange: Exchange, sent: Request, policy: Policy, refusal: Violation | None
+    ) -> Violation | None:
+        whole = self._threads.expand(sent)
+        exchange.request = whole or sent
+        if refusal:
+            return refusal
+        refusal = self._threads.refusal(sent, self.clock.now())
+        if whole is None or (refusal and refusal.rule not in self._ignored):
+            return refusal
+        stored = len(whole.messages) - len(sent.messages)
+        return first_violation(whole, policy, stored, self._composer.resends_pause(whole))
+
     def _policy(self, endpoint: str) -> Policy:
         if not self._composer.excused <= self._ignored:
             self.waive(self._composer.excused)
         if endpoint not in self._policies:
-            self._policies[endpoint] = Policy(ignore=self._ignored, endpoint=endpoint, issued=self.issued)  # type: ignore[arg-type]
+            self._policies[endpoint] = Policy(ignore=self._ignored, endpoint=endpoint, issued=self.issued)
         return self._policies[endpoint]
 
     def _turn(self, exchange: Exchange, request: Request) -> Turn:

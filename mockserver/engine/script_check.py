@@ -6,25 +6,33 @@ from stopreason.protocol.content import CALLS, SERVER_CALLS, is_from_code, text_
 from stopreason.protocol.jsontext import BadJSON, decode
 from stopreason.protocol.request import Settings
 from stopreason.scripts.inputs import schema_error
+from stopreason.scripts.parts import Answer, Call, Structured
+from stopreason.scripts.turn import Turn
 
 
-def impossibility(draft: Draft, settings: Settings) -> str | None:
-    """Why the API could not have sent this, or None if it could."""
+def impossibility(draft: Draft, settings: Settings, turn: Turn) -> str | None:
+    """Why the API could not have sent this, or None if it could. What the fake made up is not the author's doing."""
     calls = [block for block in draft.content if block["type"] == "tool_use"]
     if "tool_choice" in settings.data and (reason := _against_tool_choice(draft, settings)):
         return reason
     for call in calls[:-1] if draft.partial_json is not None else calls:
         tool = settings.tools_by_name.get(str(call.get("name")), {})
-        if tool.get("strict") and (reason := schema_error(tool.get("input_schema"), call["input"])):
+        checked = tool.get("strict") and not _is_made_up(turn, call["name"])
+        if checked and (reason := schema_error(tool.get("input_schema"), call["input"])):
             return f"its input for the strict tool {call['name']!r} breaks the schema: {reason}"
     if draft.stop == "end_turn" and draft.content and (schema := output_schema(settings)):
         try:
             reason = schema_error(schema, decode(text_of(draft.content[-1:]).encode() or b"null"))
         except BadJSON:
             reason = "it is not JSON"
-        if reason and draft.content[-1]["type"] == "text":
+        if reason and draft.content[-1]["type"] == "text" and not _is_made_up(turn, None):
             return f"its text does not fit the request's output format: {reason}"
     return None
+
+
+def _is_made_up(turn: Turn, tool: str | None) -> bool:
+    blank = Call(tool) if tool else Structured()
+    return any(part == blank or isinstance(part, Answer) for part in turn.parts)
 
 
 def _against_tool_choice(draft: Draft, settings: Settings) -> str | None:

@@ -83,6 +83,13 @@ class Settings:
         self.tools_by_name = {tool["name"]: tool for tool in self.tools if type(tool.get("name")) is str}
         self.memo: dict[Any, Any] = {}  # what the layers above work out from these settings alone
 
+    def field(self, *path: str) -> Any:
+        """A nested field, or None if any level is missing or is not an object."""
+        value: Any = self.data
+        for key in path:
+            value = value.get(key) if type(value) is dict else None
+        return value
+
     def with_data(self, data: JSON) -> "Settings":
         """Other fields under the same headers."""
         return _settings((encode(data), self.headers_known, self.version, ",".join(sorted(self.betas)), self.has_key))

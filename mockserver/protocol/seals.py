@@ -92,10 +92,12 @@ def has_real_shape(s: str) -> bool:
 
 def binds_thinking(settings: Settings) -> bool:
     """Whether thinking is valid only after the very system prompt, tools and messages that it followed."""
-    thinking = settings.data.get("thinking")
-    binding = thinking.get("block_binding") if type(thinking) is dict else None
-    behaviour = binding.get("prefix_mismatch_behavior") if type(binding) is dict else None
+    behaviour = _on_mismatch(settings)
     return behaviour == "error" if behaviour else settings.model.binds_thinking
+
+
+def _on_mismatch(settings: Settings) -> object:
+    return settings.field("thinking", "block_binding", "prefix_mismatch_behavior")
 
 
 def settings_prints(settings: Settings) -> tuple[int, int, int]:
@@ -130,7 +132,7 @@ def _for_reply(kind: int, request: Request, message_id: str, index: int) -> Seal
     while start and messages[start - 1].role == "assistant":
         start -= 1
     head = kind, crc32(message_id.encode()), index & 0xFFFF, start < len(messages)
-    if not binds_thinking(request.settings):
+    if not (request.settings.model.binds_thinking or _on_mismatch(request.settings)):
         return Seal(*head)
     history = 0
     for message in messages[:start]:

@@ -128,7 +128,7 @@ def _methods(turn: Turn) -> Iterator[str]:
         yield expression("packets", turn.packet)
     if turn.latency or turn.gap:
         yield expression("delay", turn.latency, between=turn.gap or None)
-    yield from map(_fault, turn.faults)
+    yield from map(_fault, turn.all_faults)
     if turn.condition:
         yield condition_source("when", turn.condition)
     yield from (condition_source("expect", condition) for condition in turn.expectations)

@@ -68,6 +68,8 @@ class Recorded(Struct, frozen=True):
 
     message: JSON
     stream: tuple[Step, ...] | None = None
+    ending: Fault | None = None  # how it ended early, which `stream` already shows
+    partial_json: str | None = None  # what was produced of its last block, if that is a call that was cut
 
 
 class Turn(Struct, frozen=True):
@@ -162,6 +164,10 @@ class Turn(Struct, frozen=True):
             if not (name.replace("-", "").replace("_", "").isalnum() and name.isascii() and value.isprintable()):
                 raise ValueError(f"{name!r}: {value!r} cannot be an HTTP header")
         return replace(self, headers=(self.headers or {}) | added)
+
+    @property
+    def all_faults(self) -> tuple[Fault, ...]:
+        return (*self.faults, self.recorded.ending) if self.recorded and self.recorded.ending else self.faults
 
     def applied_to(self, result: "Turn") -> "Turn":
         """What a computed turn comes to: its function's result, delivered as this turn says."""

@@ -21,6 +21,7 @@ class Exchange(Struct):
     sent: Request | None = None  # None if the body did not parse, or was not recorded
     request: Request | None = None  # the same, with the whole thread if it continues one
     endpoint: str = "messages"
+    platform: str = "anthropic"  # or "bedrock" or "vertex", whose requests are kept in first-party form
     retry: int = 0  # the SDK's own count of earlier attempts
     status: int = 200
     streamed: bool = False

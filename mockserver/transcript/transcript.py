@@ -47,6 +47,7 @@ class Transcript:
 
     @property
     def replies(self) -> list[JSON]:
+        """The messages that the fake sent, as it keeps them: read only."""
         return [exchange.message for exchange in self._messages_exchanges() if exchange.message]
 
     @property

@@ -197,7 +197,12 @@ def _difference(path: str, old: Any, new: Any) -> str:
     if type(old) is type(new) is list and len(old) == len(new):
         index = _common(list(map(encode, old)), list(map(encode, new)))
         return _difference(f"{path}[{index}]", old[index], new[index])
-    before, after = encode(old).decode(), encode(new).decode()
+    from stopreason.protocol.redaction import Redactor  # misses are rare, and its patterns are slow to compile
+
+    # Redacted first, since an excerpt that starts inside a key no longer looks like one.
+    before, after = (encode(Redactor().value(each, path.rpartition(".")[2])).decode() for each in (old, new))
+    if before == after:
+        return f"a credential in {path} changed"
     start = max(0, _common(before, after) - _EXCERPT)
     return f"{path} changed from {_excerpt(before, start)} to {_excerpt(after, start)}"
 

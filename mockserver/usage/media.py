@@ -10,7 +10,7 @@ from typing import Any
 _PATCH = 28  # pixels along each side of one token
 _UNSEEN_IMAGE = (560, 560)  # for a URL, a file id or bytes that are no image
 _PDF_PAGE = 1580  # a page is shown as an image; the text on it is not counted
-_PAGE_OBJECT = re.compile(rb"/Type\s*/Page\b")
+PAGE_OBJECT = re.compile(rb"/Type\s*/Page\b")
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MAX_JPEG_SEGMENTS = 500
 
@@ -18,7 +18,7 @@ _MAX_JPEG_SEGMENTS = 500
 def image_tokens(data: Any, longest_edge: int, most_tokens: int) -> int:
     """`data` is base64. The API shrinks an image until it is within both limits."""
     try:
-        width, height = _pixels(data) if type(data) is str else _UNSEEN_IMAGE
+        width, height = pixels(data) if type(data) is str else _UNSEEN_IMAGE
     except (ValueError, TooShort):
         width, height = _UNSEEN_IMAGE
     if not width or not height:
@@ -30,7 +30,7 @@ def image_tokens(data: Any, longest_edge: int, most_tokens: int) -> int:
 def pdf_tokens(data: Any) -> int:
     """`data` is base64. A file whose pages cannot be seen counts as one page."""
     try:
-        pages = len(_PAGE_OBJECT.findall(b64decode(data))) if type(data) is str else 0
+        pages = len(PAGE_OBJECT.findall(b64decode(data))) if type(data) is str else 0
     except ValueError:
         pages = 0
     return max(pages, 1) * _PDF_PAGE
@@ -42,7 +42,7 @@ def _read(data: str, offset: int) -> bytes:
     return b64decode(data[start : start + 44])[offset % 3 :]
 
 
-def _pixels(data: str) -> tuple[int, ...]:
+def pixels(data: str) -> tuple[int, ...]:
     header = _read(data, 0)
     if header.startswith(b"\x89PNG"):
         return unpack_from(">II", header, 16)

@@ -11,7 +11,7 @@ from stopreason.rules import features as f
 from stopreason.rules.conversation import Conversation
 from stopreason.rules.options import Options, on_new_version
 from stopreason.rules.table import Hit, Hits, Stage, on_block, on_conversation
-from stopreason.usage.media import _PAGE_OBJECT, _pixels
+from stopreason.usage.media import PAGE_OBJECT, pixels
 
 STAGE = Stage.MEDIA
 _IMAGE = "{block}.image.source.base64"
@@ -46,7 +46,7 @@ def _format(data: str) -> str | None:
 def _longest_side(block: JSON) -> int:
     data = _base64(block)
     try:
-        return max(_pixels(data)) if data and "\n" not in data[:100] else 0
+        return max(pixels(data)) if data and "\n" not in data[:100] else 0
     except (ValueError, struct.error):
         return 0
 
@@ -261,7 +261,7 @@ def pdf_too_many_pages(block: JSON, below: str) -> Hits:
     raw = _decoded(_base64(block) or "")
     # An edited file keeps its old page objects, so the count that it declares is a ceiling.
     declared = max(map(int, re.findall(rb"/Count\s+(\d{1,9})", raw)), default=None)
-    pages = len(_PAGE_OBJECT.findall(raw))
+    pages = len(PAGE_OBJECT.findall(raw))
     for limit in (100, 600):
         if min(pages, declared or pages) > limit:
             yield {"path": "{block}.pdf.source.base64.data", "limit": limit, "when": partial(_takes_at_most, limit)}

@@ -119,4 +119,3 @@ def thinking_prefix_changed(c: Conversation) -> Hits:
         if (seal.system, seal.tools, seal.history) != (system, tools, before_turn[i]):
             what = "`system`" if seal.system != system else "`tools`" if seal.tools != tools else "the history"
             yield {"path": c.path(i, j), "what": what, "opaque": text}
-            return
