@@ -1,0 +1,17 @@
+"""Timing contenders side by side."""
+
+import statistics
+import time
+
+
+def cpu_ratio(ours, theirs, *, calls=20, rounds=15):
+    """The median, over interleaved rounds, of the CPU time of `ours()` over that of `theirs()`."""
+    return statistics.median(cpu_time(ours, calls) / cpu_time(theirs, calls) for _ in range(rounds))
+
+
+def cpu_time(work, calls=1):
+    """Seconds of this process's CPU time for one call."""
+    started = time.process_time()
+    for _ in range(calls):
+        work()
+    return (time.process_time() - started) / calls

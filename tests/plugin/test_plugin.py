@@ -1,0 +1,132 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.adapters.conftest import elsewhere  # noqa: F401
+
+ASK = """
+import anthropic, pytest
+from stopreason import FakeClaude, say
+
+PARAMS = dict(model="claude-sonnet-4-6", max_tokens=99, messages=[{"role": "user", "content": "hi"}])
+
+def ask(**changes):
+    try:
+        with anthropic.Anthropic(api_key="key", max_retries=0) as client:
+            return client.messages.create(**PARAMS | changes).content[0].text
+    except Exception:
+        return None
+"""
+
+
+@pytest.fixture
+def run(pytester):
+    pytester.makeini("[pytest]\nasyncio_default_fixture_loop_scope = function")
+
+    def run(source, *options):
+        pytester.makepyfile(test_it=ASK + source)
+        return pytester.runpytest_subprocess("-p", "no:randomly", "-rf", *options)
+
+    return run
+
+
+def test_verdicts_are_failures_in_every_kind_of_test(run):
+    result = run("""
+import unittest
+
+def test_passes(claude):
+    claude.script(say("a"))
+    assert ask() == "a"
+
+def test_swallows(claude):
+    ask(messages=[])
+
+def test_leaves_a_turn(claude):
+    claude.script(say("a"))
+
+def test_own_assertion(claude):
+    claude.script(say("a"))
+    assert 1 == 2
+
+def test_skips(claude):
+    claude.script(say("a"))
+    pytest.skip()
+
+@pytest.mark.claude(ignore={"model-unknown"})
+def test_waives(claude):
+    claude.script(say("a"))
+    assert ask(model="gpt") == "a"
+
+@pytest.mark.asyncio
+async def test_asyncio(claude):
+    claude.script(say("a"), say("unused"))
+    await anthropic.AsyncAnthropic().messages.create(**PARAMS)
+
+@pytest.mark.anyio
+async def test_anyio(claude):
+    claude.script(say("a").delay(500))
+    assert (await anthropic.AsyncAnthropic().messages.create(**PARAMS)).content[0].text == "a"
+
+class Case(unittest.TestCase):
+    def test_unittest(self):
+        self.enterContext(FakeClaude()).script(say("a"))
+        self.assertEqual(ask(), "a")
+
+def test_without_the_fixture():
+    import os
+    assert "ANTHROPIC_API_URL" not in os.environ
+""")
+    result.assert_outcomes(passed=6, failed=4, skipped=1)
+    result.stdout.fnmatch_lines(["E *AgentBug: invalid*", "E *AgentBug: unused*", "E *assert 1 == 2", "E *unused*"])
+
+
+def test_the_offline_switch_names_each_test_that_calls_the_api(run, elsewhere, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
+    source = """
+import asyncio, httpx, os, respx, subprocess, sys
+
+def test_swallows():
+    ask()
+
+def test_async():
+    asyncio.run(anthropic.AsyncAnthropic(api_key="key", max_retries=0).messages.create(**PARAMS))
+
+def test_child():
+    subprocess.run([sys.executable, "-c", "import httpx, os; httpx.post(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages')"])
+
+def test_faked(claude):
+    claude.script(say("a"))
+    assert ask() == "a"
+
+@respx.mock
+def test_mocked():
+    respx.post().respond(200)
+    httpx.post(os.environ["ANTHROPIC_BASE_URL"])
+"""
+    result = run(source, "--stopreason-offline")
+    result.assert_outcomes(passed=2, failed=3)
+    names = ("swallows", "async", "child")
+    result.stdout.fnmatch_lines([f"test_it.py::test_{name} called the real Anthropic API*" for name in names])
+    assert elsewhere.paths == []
+
+
+def test_options_and_markers_are_in_the_help(run):
+    run("", "--help").stdout.fnmatch_lines(["*--stopreason-record*", "*--stopreason-offline*", "*--stopreason-report*"])
+    run("", "--markers").stdout.fnmatch_lines(["@pytest.mark.claude*", "@pytest.mark.cassette*"])
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("import stopreason.plugin", {"msgspec", "httpx", "anthropic", "hypothesis", "stopreason.fake"}),
+        (
+            "from stopreason import FakeClaude, lint; FakeClaude().open()",
+            {"anthropic", "hypothesis", "uvicorn", "yaml"},
+        ),
+    ],
+)
+def test_nothing_heavy_is_imported_early(statement, unwanted):
+    program = f"import sys; {statement}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert not unwanted.intersection(loaded)
