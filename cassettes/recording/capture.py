@@ -1,8 +1,10 @@
 """One call as it passes by. Every recorder fills a `Capture`, and makes an exchange of it afterwards."""
 
+import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from itertools import accumulate
 
 from stopreason.cassettes.exchange import Exchange
@@ -41,10 +43,13 @@ class Capture:
 
     def sent(self) -> bytes:
         """The request's body, uncompressed."""
-        return b"".join(chunk for chunk, _ in uncompressed([(self.request_body, 0)], self.request_headers))
+        return b"".join(chunk for chunk, _ in _uncompressed([(self.request_body, 0)], self.request_headers))
 
     def exchange(self, request_body: bytes | None) -> Exchange:
-        chunks = uncompressed(self.chunks, self.response_headers)
+        chunks = _uncompressed(self.chunks, self.response_headers)
+        if chunks and "amazon.eventstream" in self.response_headers.get("content-type", ""):
+            chunks = [(_from_bedrock(b"".join(chunk for chunk, _ in chunks)), chunks[-1][1])]
+            self.response_headers["content-type"] = "text/event-stream"
         ends = accumulate(len(chunk) for chunk, _ in chunks)
         exchange = Exchange.from_http(
             request_body,
@@ -62,13 +67,12 @@ class Capture:
         return exchange
 
 
-def uncompressed(chunks: Chunks, headers: dict[str, str]) -> Chunks:
+def _uncompressed(chunks: Chunks, headers: dict[str, str]) -> Chunks:
     """As much as can be unpacked. The rest is left out, because no secret could be removed from it."""
     encoding = headers.get("content-encoding", "identity")
     if encoding.lower() in ("", "identity"):
         return chunks
-    import httpx
-
+    httpx = sys.modules.get("httpx2") or import_module("httpx")  # the client's own knows whatever it asked for
     plain: Chunks = []
     allowance, now = Allowance(sum(len(chunk) for chunk, _ in chunks)), 0.0
 
@@ -85,9 +89,9 @@ def uncompressed(chunks: Chunks, headers: dict[str, str]) -> Chunks:
     return [] if plain == chunks else plain  # httpx passes on what it cannot unpack
 
 
-def header_dict(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in pairs:
-        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
-        headers[name] = f"{headers[name]},{value}" if name in headers else value
-    return headers
+def _from_bedrock(frames: bytes) -> bytes:
+    """Bedrock's events are in base64, where no secret would be found."""
+    from stopreason.cassettes.importers.bodies import unpack_reply
+
+    events = unpack_reply(frames, {}, Allowance(len(frames)))
+    return b"" if events == frames else events

@@ -4,15 +4,15 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import takewhile
 from operator import eq
-from typing import Any
 from uuid import uuid4
 
 import msgspec
 
 from stopreason.cassettes.exchange import Exchange
-from stopreason.protocol.jsontext import JSON, BadJSON, decode
+from stopreason.protocol.jsontext import JSON, BadJSON, decode, encode
 from stopreason.protocol.redaction import credentials
 
 # What Python spends on top of the bytes, measured with tracemalloc and rounded up.
@@ -65,9 +65,8 @@ class Memory:
     def add(self, body: bytes, exchange: Exchange) -> Conversation:
         """`exchange` has no request: that is `body`. Call `trim` afterwards."""
         settings, messages = _split(body)
-        conversation = (
-            next(filter(None, map(self._links.get, _leads(body, settings, messages))), None) or Conversation()
-        )
+        followed = filter(None, map(self._links.get, _leads(body, settings, messages)))
+        conversation = next(followed, None) or Conversation()
         shared = sum(takewhile(bool, map(eq, conversation.latest, messages)))
         servers = {"mcp_servers": decode(settings["mcp_servers"])} if "mcp_servers" in settings else None
         kept = Kept(
@@ -130,15 +129,18 @@ class Memory:
 
 def exchanges(conversation: Iterable[Kept]) -> Iterator[Exchange]:
     """With their requests put together again."""
-    values: dict[bytes, Any] = {}
-    messages: list[Any] = []
+    value = cache(decode)
+    messages: list[bytes] = []
     for kept in conversation:
-        values.update((part, decode(part)) for part in kept.parts() if part not in values)
-        request = {name: values[value] for name, value in kept.settings}
-        messages = messages[: kept.shared] + [values[message] for message in kept.added]
-        if messages:
-            request["messages"] = messages
-        yield replace(kept.reply, request=request or None)
+        messages[kept.shared :] = kept.added
+        try:
+            request = {name: value(raw) for name, raw in kept.settings}
+            request |= {"messages": list(map(value, messages))} if messages else {}
+        except BadJSON:  # half of a surrogate pair, say, which may be the very fault
+            fields = {name: msgspec.Raw(raw) for name, raw in kept.settings}
+            yield replace(kept.reply, malformed_request=encode(fields | {"messages": list(map(msgspec.Raw, messages))}))
+        else:
+            yield replace(kept.reply, request=request or None)
 
 
 def _split(body: bytes) -> tuple[dict[str, bytes], list[bytes]]:

@@ -5,7 +5,6 @@ import re
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,8 +20,10 @@ from stopreason.cassettes.recording.capture import Capture
 from stopreason.cassettes.recording.incident_files import Incident, IncidentFiles, log
 from stopreason.cassettes.recording.jobs import Jobs
 from stopreason.cassettes.recording.memory import Conversation, Memory
+from stopreason.cassettes.recording.scopes import scope
 from stopreason.cassettes.recording.tap import note_request, tap
 from stopreason.protocol.documents import MEGABYTE, FilePath
+from stopreason.protocol.jsontext import encode
 from stopreason.protocol.redaction import Redactor
 
 _MOST_JOBS = 1000
@@ -71,8 +72,8 @@ class Recorder(Middleware):
         capture = self._contain(self._begin, request)
         try:
             response = call_next(request)
-        except APIConnectionError as error:
-            self._contain(_no_reply, capture, error)
+        except BaseException as error:
+            self._contain(_no_reply, capture, request, error)
             raise
         self._contain(_reply, capture, response)
         return response
@@ -81,13 +82,13 @@ class Recorder(Middleware):
         capture = self._contain(self._begin, request)
         try:
             response = await call_next(request)
-        except APIConnectionError as error:
-            self._contain(_no_reply, capture, error)
+        except BaseException as error:
+            self._contain(_no_reply, capture, request, error)
             raise
         self._contain(_reply, capture, response)
         return response
 
-    @contextmanager
+    @scope
     def watch(self) -> Iterator[None]:
         """If an exception leaves the block, writes it down with the conversations that were held in the block."""
         block = _Block(self)
@@ -195,17 +196,19 @@ def _reply(capture: Capture | None, response: Any) -> None:
         tap(capture, http_response)
 
 
-def _no_reply(capture: Capture | None, error: APIConnectionError) -> None:
-    if capture:
+def _no_reply(capture: Capture | None, request: APIRequest, error: BaseException) -> None:
+    if capture and isinstance(error, APIConnectionError):
         note_request(capture, error.request)
         capture.finish(broken=True)
+    elif capture and not isinstance(error, Exception):  # cancelled, as by the application's own time-out
+        capture.url, capture.request_body = request.url, encode(request.json)
+        capture.request_headers = {name.lower(): text for name, text in request.headers.items() if type(text) is str}
+        capture.finish()
 
 
 def _failure(capture: Capture, exchange: Exchange) -> str:
     """The kind of failure, or "". An application that stops reading has not failed."""
-    if exchange.status is None:
-        return "no-reply"
-    if exchange.status >= 400:
+    if (exchange.status or 0) >= 400:
         return f"http-{exchange.status}"
     if stream := exchange.stream:
         if stream.error is not None:

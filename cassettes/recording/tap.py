@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from functools import cache
 from typing import Any
 
-from stopreason.cassettes.recording.capture import Capture, header_dict
+from stopreason.cassettes.recording.capture import Capture
+from stopreason.protocol.headers import header_dict
 
 
 def note_request(capture: Capture, request: Any) -> None:
@@ -14,8 +15,8 @@ def note_request(capture: Capture, request: Any) -> None:
     capture.request_body = request.content
 
 
-def tap(capture: Capture, response: Any) -> None:
-    """Finishes the capture when the response has been read or closed, which may be now."""
+def tap(capture: Capture, response: Any) -> Any:
+    """Returns the response. The capture finishes when that has been read or closed, which may be now."""
     capture.status = response.status_code
     capture.response_headers = header_dict(response.headers.raw)
     if response.is_closed:
@@ -24,6 +25,7 @@ def tap(capture: Capture, response: Any) -> None:
         capture.finish(whole=True)
     else:
         response.stream = _tap_class(type(response))(response.stream, capture)
+    return response
 
 
 class _Tap:

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from stopreason import FakeClaude
-from tests.recording.helpers import KEY, compressing
+from tests.recording.agents import KEY
+from tests.recording.servers import compressing
 
 
 @pytest.fixture

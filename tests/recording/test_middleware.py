@@ -11,10 +11,10 @@ import anthropic
 import pytest
 
 from stopreason import FakeClaude, call, error, say
-from stopreason.cassettes import Cassette, load
+from stopreason.cassettes import Cassette, Exchange, load
 from stopreason.cassettes.recording import Recorder
-from stopreason.cassettes.recording.memory import Memory
-from tests.recording.helpers import MODEL, agent, ask, ask_async, prompts, question, send, texts
+from stopreason.cassettes.recording.memory import Memory, exchanges
+from tests.recording.agents import KEY, MODEL, agent, ask, ask_async, prompts, question, send, texts
 
 LOOK = call("look", {})
 
@@ -128,10 +128,8 @@ def test_a_chat_is_followed_through_trimming_and_moving_cache_marks(upstream, cl
         for number in range(5):
             marked = [{"type": "text", "text": f"Question {number}", "cache_control": {"type": "ephemeral"}}]
             reply = send(client, question() | {"messages": [*history[-2:], {"role": "user", "content": marked}]})
-            history += (
-                {"role": "user", "content": f"Question {number}"},
-                {"role": "assistant", "content": reply.content},
-            )
+            history.append({"role": "user", "content": f"Question {number}"})
+            history.append({"role": "assistant", "content": reply.content})
     [path] = written(recorder, folder)
     assert [exchange.request for exchange in load(path).exchanges] == upstream.transcript.requests
 
@@ -243,12 +241,13 @@ def test_a_directory_that_cannot_be_written_is_logged(upstream, client, recorder
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.slow
 def test_a_full_disk_leaves_no_partial_file_and_the_application_goes_on(upstream, folder):
     upstream.script(error(400), say("Fine."))
     program = f"""
 import contextlib, resource
 from stopreason.cassettes.recording import Recorder
-from tests.recording.helpers import ask
+from tests.recording.agents import ask
 resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 recorder = Recorder({str(folder)!r})
 with contextlib.suppress(Exception):
@@ -265,7 +264,7 @@ def test_a_crash_that_ends_the_process_is_written_and_no_test_tool_is_imported(u
     program = f"""
 import sys
 from stopreason.cassettes.recording import Recorder
-from tests.recording.helpers import ask
+from tests.recording.agents import ask
 recorder = Recorder({str(folder)!r})
 print([name for name in ("pytest", "hypothesis", "uvicorn", "stopreason.engine") if name in sys.modules])
 with recorder.watch():
@@ -354,3 +353,31 @@ def test_memory_stays_within_max_bytes(upstream, folder, size):
 def test_a_bad_pattern_is_refused_at_start_up(folder):
     with pytest.raises(Exception, match="unterminated"):
         Recorder(folder, redact=["(unclosed"])
+
+
+def test_a_decorated_coroutine_that_times_out_keeps_the_request_that_it_waited_for(upstream, recorder, folder):
+    @recorder.watch()
+    async def handle():
+        async with anthropic.AsyncAnthropic(middleware=[recorder]) as client, asyncio.timeout(0.2):
+            await client.messages.create(**question(KEY))
+
+    upstream.script(say("Late").delay(600))
+    with pytest.raises(TimeoutError):
+        asyncio.run(handle())
+    [path] = written(recorder, folder)
+    assert (prompts(load(path)), load(path).outcome.type) == (["[REDACTED]"], "TimeoutError")
+
+
+def test_a_request_that_is_not_valid_json_is_kept_as_text():
+    body = rb'{"model":"m","messages":[{"role":"user","content":"half \ud83d"}]}'
+    conversation = Memory(10**6, 1).add(body, Exchange(status=400))
+    assert [exchange.malformed_request for exchange in exchanges(conversation.kept)] == [body]
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "br"])
+def test_a_compressed_stream_is_followed(upstream, compressed_upstream, recorder, folder, encoding):
+    compressed_upstream(encoding)
+    upstream.script(LOOK, say("Cut off").fail())
+    with pytest.raises(anthropic.APIStatusError), client_of(recorder) as client:
+        agent(client, stream=True)
+    assert [len(load(path).exchanges) for path in written(recorder, folder)] == [2]

@@ -1,4 +1,4 @@
-"""Small agents, and the servers and processes that the recording tests put round them."""
+"""The servers and processes that the recording tests put between an agent and its upstream."""
 
 import http.client
 import json
@@ -10,60 +10,31 @@ from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-import anthropic
 import brotli
 
-KEY = "planted-gateway-credential"  # no pattern knows this shape
-MODEL = "claude-sonnet-4-6"
-TOOLS = [{"name": "look", "description": "Looks.", "input_schema": {"type": "object"}}]
+from stopreason.adapters.server.listener import listen, url_of
+from stopreason.cassettes import CassetteWriter
+from stopreason.cassettes.recording.proxy import Proxy, upstream_url
+from stopreason.cassettes.recording.tape import Tape
+from tests.recording.agents import KEY
+
 STOPREASON = [sys.executable, "-m", "stopreason"]
 
 
-def question(prompt="Hello?", **fields):
-    return {"model": MODEL, "max_tokens": 1000, "messages": [{"role": "user", "content": prompt}], **fields}
-
-
-def send(client, request, stream=False):
-    if not stream:
-        return client.messages.create(**request)
-    with client.messages.stream(**request) as events:
-        return events.get_final_message()
-
-
-def ask(prompt="Hello?", stream=False, **options):
-    with anthropic.Anthropic(**options) as client:
-        return send(client, question(prompt), stream).content[0].text
-
-
-async def ask_async(prompt="Hello?", stream=False, **options):
-    async with anthropic.AsyncAnthropic(**options) as client:
-        if not stream:
-            return (await client.messages.create(**question(prompt))).content[0].text
-        async with client.messages.stream(**question(prompt)) as events:
-            return await events.get_final_text()
-
-
-def agent(client, prompt="Hello?", tool=lambda: "seen", stream=False, **fields):
-    request = question(prompt, tools=TOOLS, **fields)
-    while (reply := send(client, request, stream)).stop_reason == "tool_use":
-        calls = [block for block in reply.content if block.type == "tool_use"]
-        results = [{"type": "tool_result", "tool_use_id": call.id, "content": tool()} for call in calls]
-        request["messages"] += {"role": "assistant", "content": reply.content}, {"role": "user", "content": results}
-    return reply.content[0].text
-
-
-def prompts(cassette):
-    return [exchange.request["messages"][0]["content"] for exchange in cassette.exchanges]
-
-
-def texts(cassette):
-    return [exchange.message["content"][0]["text"] for exchange in cassette.exchanges]
+@contextmanager
+def running_proxy(path, upstream, **options):
+    """The URL of a proxy in this process."""
+    errors, listener = [], listen("127.0.0.1", 0)
+    tape = Tape(CassetteWriter(path, **options), heard=lambda exchange: None, on_error=errors.append)
+    with closing(tape), Proxy(upstream_url(upstream), tape).serving(listener):
+        yield url_of(listener)
+    assert errors == []
 
 
 @contextmanager
-def proxy_process(path, upstream_url, *options):
+def proxy_process(path, upstream, *options):
     """`stopreason record`, with its `.url`."""
-    command = [*STOPREASON, "record", str(path), "--upstream", upstream_url, *options]
+    command = [*STOPREASON, "record", str(path), "--upstream", upstream, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             process.url = process.stderr.readline().rpartition("=")[2].strip()
@@ -101,7 +72,9 @@ def compressing(url, encoding):
             server.seen.append(self.headers)
             body = self.rfile.read(int(self.headers["content-length"]))
             headers = {name.lower(): value for name, value in self.headers.items() if name.lower() != "host"}
-            with raw_call(url, self.path, body, headers=headers) as response:
+            with raw_call(
+                url, urlsplit(self.path)._replace(scheme="", netloc="").geturl(), body, headers=headers
+            ) as response:
                 self.send_response(response.status)
                 self.send_header("content-type", response.headers["content-type"])
                 self.send_header("content-encoding", encoding)
