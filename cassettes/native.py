@@ -95,6 +95,8 @@ def read(raw: bytes) -> Cassette:
                 cassette.notes.append(f"Line {number} was cut short, and is left out.")
             else:
                 raise DocumentError(str(error), f"line {number}") from None
+    if cut and raw.endswith(b"}\n"):
+        raise cut  # the line was finished, so this is an edit and no crash
     return cassette
 
 

@@ -81,8 +81,7 @@ def read_text(text: str) -> Cassette:
                 session.follow(line, number)
                 lines.ends_broken = False
             except DocumentError as error:
-                lines.broken.append(error)
-                lines.ends_broken = True
+                lines.add_broken(error)
     cassette = session.cassette
     if lines.broken and not cassette.exchanges:
         raise lines.broken[0]

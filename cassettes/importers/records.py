@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -34,6 +35,10 @@ class Source:
     def objects(self) -> list[JSON]:
         return [item for item in self.items if type(item) is dict]
 
+    def add_broken(self, error: DocumentError) -> None:
+        self.broken.append(DocumentError(error.cause, error.place))  # without the frames that its traceback holds
+        self.ends_broken = True
+
     def refuse_holes(self) -> None:
         """For formats in which a missing record would change the meaning of those after it."""
         if len(self.broken) > self.ends_broken:
@@ -59,8 +64,7 @@ def scan(text: str) -> Source:
             source.values.append(parse_value(entry[start:], line + entry.count("\n", 0, start)))
             source.ends_broken = False
         except DocumentError as error:
-            source.broken.append(error)
-            source.ends_broken = True
+            source.add_broken(error)
     return source
 
 
@@ -83,11 +87,10 @@ def parse_value(text: str, line: int) -> Any:
         return parse_repr(text, line)
     try:
         return parse_json(text, line)
-    except DocumentError as error:
-        try:
+    except DocumentError:
+        with suppress(DocumentError):
             return parse_repr(text, line)
-        except DocumentError:
-            raise error from None
+        raise
 
 
 def at(value: Any, *path: str | int) -> Any:

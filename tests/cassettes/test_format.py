@@ -183,6 +183,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     ("edit", "expected"),
     [
         (lambda rows: [rows[0].replace('"version":1', '"version":2'), *rows[1:]], "line 1: .*version 2; upgrade"),
+        (lambda rows: [*rows[:2], rows[2][:-1] + ",}\n"], r"line 3, column \d+: not valid JSON"),
         (lambda rows: [rows[0], rows[2]], "line 2: reuses .* was one deleted"),
         (lambda rows: [rows[0], rows[1][:-9], rows[2]], r"line 2, column \d+: not valid JSON"),
     ],
