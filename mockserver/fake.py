@@ -101,13 +101,13 @@ class FakeClaude:
         mounted = self._interception.target = Mounted(router, self._target, self._interception.hosts.base_of)
         return mounted.route
 
-    def findings(self) -> list[Finding]:
-        """The faults so far. Unused turns are not among them until `verify`."""
+    def findings(self, returned: bool = True) -> list[Finding]:
+        """The faults so far. Unused turns are not among them until `verify`. `returned`: the agent did not raise."""
         with self.engine.lock:
             exchanges = [exchange for exchange in self.transcript.exchanges if exchange.number not in self._verified]
             unverified = Transcript(exchanges)
             unverified.verdicts = list(self.transcript.verdicts)
-        found = check(unverified, [name for script in self._scripts for name in script.checks])
+        found = check(unverified, [name for script in self._scripts for name in script.checks], returned)
         return [replace(finding, transcript=self.transcript, script=self._played(finding)) for finding in found]
 
     def verify(self, error: BaseException | None = None) -> None:
@@ -115,11 +115,11 @@ class FakeClaude:
         __tracebackhide__ = True
         with self.engine.lock:
             leftovers = self.engine.player.leftovers()
-            findings = self.findings()
+            findings = self.findings(error is None)
             if not findings:
                 # Turns are left unused whenever anything else goes wrong, so they are news only on their own.
                 self.transcript.verdicts += leftovers if error is None else ()
-                findings = self.findings() if self.transcript.verdicts else []
+                findings = self.findings(error is None) if self.transcript.verdicts else []
             self._verified.update(exchange.number for exchange in self.transcript.exchanges)
             self.transcript.verdicts.clear()
         if findings:

@@ -140,7 +140,7 @@ class _Take:
     @cached_property
     def _transcriber(self) -> Transcriber:
         """Made at the first call, by when the test has waived its rules."""
-        return Transcriber(ignore=self._fake.engine._ignored)
+        return Transcriber(ignore=self._fake.engine.ignored)
 
     def _transcribe(self, exchange: Exchange) -> None:
         with self._fake.engine.lock:

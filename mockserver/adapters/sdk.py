@@ -17,6 +17,7 @@ def patch_sdk(patches: Patches, current: "Current") -> None:
         return
     for client in (sdk.Anthropic, sdk.AsyncAnthropic):
         patches.wrap(client, "auth_headers", lambda original: _with_dummy_key(current, original))
+        patches.wrap(client, "_validate_headers", lambda original: _without_key_check(current, original))
     base = sys.modules["anthropic._base_client"]
     patches.wrap(base.BaseClient, "_calculate_retry_timeout", lambda original: _without_back_off(current, original))
     for client in (*_descendants(base.SyncAPIClient), *_descendants(base.AsyncAPIClient)):
@@ -42,6 +43,16 @@ def _with_dummy_key(current: "Current", original: property) -> property:
         return headers or ({"X-Api-Key": DUMMY_KEY} if _is_faked(current, client.base_url) else {})
 
     return property(auth_headers)
+
+
+def _without_key_check(current: "Current", original: Any) -> Any:
+    """Early SDKs also look at the client's own key."""
+
+    def validate(client: Any, *arguments: Any, **keywords: Any) -> None:
+        if client.api_key or not _is_faked(current, client.base_url):
+            original(client, *arguments, **keywords)
+
+    return validate
 
 
 def _without_back_off(current: "Current", original: Any) -> Any:

@@ -197,7 +197,10 @@ def _describe_server_work(message: JSON, request: Request) -> None:
     given = request.settings.data.get("container")
     if given or any("code_execution" in name for name in (*names, *kinds)):
         given = given.get("id") if isinstance(given, dict) else given
-        message["container"] = {"id": given or make_id("container", message["id"]), "expires_at": _CONTAINER_EXPIRY}
+        message["container"] = {
+            "id": given if given and type(given) is str else make_id("container", message["id"]),
+            "expires_at": _CONTAINER_EXPIRY,
+        }
     if "fallback" in kinds or "compaction" in kinds:
         counts = {key: value for key, value in usage.items() if key.endswith("tokens") or key == "cache_creation"}
         attempts = [{"type": "compaction", **counts}] if "compaction" in kinds else []

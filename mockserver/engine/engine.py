@@ -61,16 +61,16 @@ class Engine:
         self._threads = Threads()
         self._batches = Batches()
         self._count = 0
-        self._ignored: frozenset[str] = frozenset()
+        self.ignored: frozenset[str] = frozenset()
         self._policies: dict[str, Policy] = {}
         self.waive([ignore] if isinstance(ignore, str) else ignore)
 
     def waive(self, rules: Iterable[str]) -> None:
-        ignored = self._ignored.union(rules)
-        if self._policies and ignored == self._ignored:
+        ignored = self.ignored.union(rules)
+        if self._policies and ignored == self.ignored:
             return
         self._policies = {"messages": Policy(ignore=ignored, endpoint="messages", issued=self.issued)}
-        self._ignored = ignored
+        self.ignored = ignored
 
     def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes, base: str = "") -> Response:
         """`target` is the path and query below the URL `base`. Header names are in lower case."""
@@ -105,7 +105,7 @@ class Engine:
             return json_response(model_list(query), route)
         if method == "GET" and route.startswith("models/"):
             model = find_model(unquote(route.removeprefix("models/")))
-            if model.malformed or (model.retired and "model-retired" not in self._ignored):
+            if model.malformed or (model.retired and "model-retired" not in self.ignored):
                 return error_response(404, error_object(404, f"model: {model.id}"), route)
             return json_response(model_info(model), route)
         if (method, route) == ("POST", "messages/batches"):
@@ -164,7 +164,15 @@ class Engine:
             return self._decline(exchange, missing.verdict, f"stopreason: {missing.verdict.kind}: {missing}")
         budget.note_round(request, turn)
         exchange.turn = turn
-        response = self._reply(exchange, request, turn)
+        try:
+            response = self._reply(exchange, request, turn)
+        except (AttributeError, LookupError, TypeError) as error:
+            # A raw block can have any shape. Raised, this would reach the agent as a connection error to swallow.
+            message = f"{turn!r} cannot be made into a reply to request {exchange.number}: {error!r}"
+            exchange.message, exchange.delivered = None, False
+            return self._decline(
+                exchange, Verdict("script", message, "check its raw blocks."), f"stopreason: {message}"
+            )
         if exchange.verdicts or exchange.violation:
             response.blame = exchange.blame
         return response
@@ -187,7 +195,7 @@ class Engine:
             refusal = self._continue_thread(exchange, request, policy, refusal)
         if refusal is None and "resumption" in settings.data:
             token = field(settings, "resumption", "token")
-            if isinstance(token, str) and token not in self.issued and "resumption-rejected" not in self._ignored:
+            if isinstance(token, str) and token not in self.issued and "resumption-rejected" not in self.ignored:
                 return violation("resumption-rejected", code="resumption_token_invalid")
         return refusal
 
@@ -199,16 +207,16 @@ class Engine:
         if refusal:
             return refusal
         refusal = self._threads.refusal(sent, self.clock.now())
-        if whole is None or (refusal and refusal.rule not in self._ignored):
+        if whole is None or (refusal and refusal.rule not in self.ignored):
             return refusal
         stored = len(whole.messages) - len(sent.messages)
         return first_violation(whole, policy, stored, self._composer.resends_pause(whole))
 
     def _policy(self, endpoint: str) -> Policy:
-        if not self._composer.excused <= self._ignored:
+        if not self._composer.excused <= self.ignored:
             self.waive(self._composer.excused)
         if endpoint not in self._policies:
-            self._policies[endpoint] = Policy(ignore=self._ignored, endpoint=endpoint, issued=self.issued)
+            self._policies[endpoint] = Policy(ignore=self.ignored, endpoint=endpoint, issued=self.issued)
         return self._policies[endpoint]
 
     def _turn(self, exchange: Exchange, request: Request) -> Turn:

@@ -9,11 +9,11 @@ from anthropic.types.messages import MessageBatch, MessageBatchIndividualRespons
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stopreason import Script, answer, call, error, pause, reply, say, thinking
+from stopreason import Script, ScriptError, answer, call, error, pause, reply, say, thinking
 from stopreason.engine import Engine, ScriptPlayer
 from stopreason.rules import RULES
 from tests.script.turns import values
-from tests.sdk import MODEL, WEATHER, bug, create, params, user
+from tests.sdk import MODEL, WEATHER, bug, create, once, params, user
 
 HEADERS = {"x-api-key": "key", "anthropic-version": "2023-06-01"}
 
@@ -123,3 +123,9 @@ def test_no_request_breaks_the_engine_even_with_every_rule_waived(fields, path, 
     body = {"requests": [{"custom_id": "a", "params": body}]} if path.endswith("batches") else body
     for _ in range(3):
         assert engine.handle("POST", path, HEADERS, json.dumps(body).encode()).status in (200, 400, 404)
+    assert not any("cannot be made" in str(exchange.verdicts) for exchange in engine.transcript.exchanges)
+
+
+def test_a_raw_block_that_makes_no_sense_is_the_scripts_fault():
+    with pytest.raises(ScriptError, match="cannot be made into a reply"):
+        once(reply({"type": "fallback"}))

@@ -93,7 +93,8 @@ def test_async():
     asyncio.run(anthropic.AsyncAnthropic(api_key="key", max_retries=0).messages.create(**PARAMS))
 
 def test_child():
-    subprocess.run([sys.executable, "-c", "import httpx, os; httpx.post(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages')"])
+    program = "import httpx, os; httpx.post(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages')"
+    subprocess.run([sys.executable, "-c", program])
 
 def test_faked(claude):
     claude.script(say("a"))
