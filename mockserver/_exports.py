@@ -22,6 +22,7 @@ from stopreason.scripts.builders import (
     thinking,
     truncated,
 )
+from stopreason.scripts.files import ScriptFileError, load_script, save_script
 from stopreason.scripts.script import Script, route
 from stopreason.scripts.server_tools import code_execution, mcp_call, server_tool, tool_search, web_fetch, web_search
 from stopreason.scripts.turn import Turn
@@ -35,6 +36,7 @@ __all__ = [
     "RequestView",
     "Script",
     "ScriptError",
+    "ScriptFileError",
     "Transcript",
     "Turn",
     "Violation",
@@ -47,6 +49,7 @@ __all__ = [
     "error",
     "fallback",
     "lint",
+    "load_script",
     "mcp_call",
     "pause",
     "recorded",
@@ -54,6 +57,7 @@ __all__ = [
     "refuse",
     "reply",
     "route",
+    "save_script",
     "say",
     "server_tool",
     "structured",
