@@ -13,7 +13,7 @@ from stopreason.cli import FINDINGS, SOUND, Unusable
 
 if TYPE_CHECKING:
     from stopreason.adapters.server.session import Recording
-    from stopreason.adapters.server.sessions import Sessions
+    from stopreason.adapters.server.sessions import Reported, Sessions
     from stopreason.scripts.script import Script
 
 DEFAULT_PORT = 8787
@@ -74,10 +74,15 @@ def command(
         if not quiet:
             click.echo(f"Set ANTHROPIC_BASE_URL={url} and any API key. Ctrl-C stops the server.", err=True)
 
-    serve(Standalone(sessions, _recording, log, (*hosts, host)), [listener], announce)
+    serve(Standalone(sessions, read_recording, log, (*hosts, host)), [listener], announce)
     if log:
         log.close()
-    sys.exit(_summarise(sessions, as_json))
+    findings = sessions.close_all()
+    try:
+        _summarise(sessions, findings, as_json)
+    except BrokenPipeError:  # whoever started the server wanted only its URL
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(FINDINGS if findings else SOUND)
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -117,13 +122,13 @@ def _source(file: str) -> "Script | Recording":
         if resembles_script(text):
             return parse_script(text)
         try:
-            return _recording(text)
+            return read_recording(text)
         except DocumentError as error:
             hint = "A script file has `turns`, `then` or both at its top level."
             raise DocumentError(f"{error.cause.rstrip('.')}. {hint}", error.place) from None
 
 
-def _recording(text: str) -> "Recording":
+def read_recording(text: str) -> "Recording":
     from stopreason.adapters.server.session import Recording
     from stopreason.cassettes.loading import loads
     from stopreason.cassettes.replay import prepare
@@ -132,12 +137,11 @@ def _recording(text: str) -> "Recording":
     return Recording(partial(prepare, cassette=cassette), cassette.redactor().secrets)
 
 
-def _summarise(sessions: "Sessions", as_json: bool) -> int:
+def _summarise(sessions: "Sessions", findings: "list[Reported]", as_json: bool) -> None:
     from stopreason.protocol.jsontext import encode
     from stopreason.report import show
     from stopreason.report.text import counted
 
-    findings = sessions.close_all()
     if as_json:
         summary = {"requests": sessions.requests, "sessions": sessions.created}
         click.echo(encode(summary | {"findings": [finding.data for finding in findings]}))
@@ -146,4 +150,3 @@ def _summarise(sessions: "Sessions", as_json: bool) -> int:
         verdict = counted(len(findings), "finding") if findings else "no findings"
         closing = f"Served {counted(sessions.requests, 'request')}{within}: {verdict}."
         show("\n\n".join([*(finding.text for finding in findings), closing]))
-    return FINDINGS if findings else SOUND

@@ -14,6 +14,7 @@ from stopreason.scripts.builders import error
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Verdict
 from stopreason.usage import input_tokens
+from stopreason.usage.prefix import has_marker
 
 _Limit = Annotated[int, Meta(ge=1, le=10**15)] | None
 _DELTA = b"event: content_block_delta"
@@ -61,11 +62,7 @@ class Pacer:
 
     def turn_for(self, request: Request) -> Turn:
         for name, bucket in self._buckets.items():
-            # A cached prefix is free, and its size is not known yet: such a request may overdraw.
-            cached = b"cache_control" in request.settings.raw or any(
-                b"cache_control" in m.raw for m in request.messages
-            )
-            if wait := bucket.seconds_until(input_tokens(request) if name == "input-tokens" and not cached else 1):
+            if wait := bucket.seconds_until(_least_input(request) if name == "input-tokens" else 1):
                 limit = f"{bucket.limit:,} {name.replace('-', ' ')} per minute"
                 message = f"This request would exceed your organization's rate limit of {limit}."
                 return error(429, message, retry_after=math.ceil(wait))
@@ -102,6 +99,11 @@ class Pacer:
             for part, value in (("limit", bucket.limit), ("remaining", max(int(bucket.level()), 0)), ("reset", reset)):
                 headers[f"anthropic-ratelimit-{name}-{part}".encode()] = str(value).encode()
         return headers
+
+
+def _least_input(request: Request) -> int:
+    """What is read from the cache is free, and is not known yet, so a request that uses it may overdraw."""
+    return 1 if has_marker(request) else input_tokens(request)
 
 
 def _spread(steps: list[Step], duration: float) -> list[Step] | None:

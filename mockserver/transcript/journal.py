@@ -67,6 +67,6 @@ class Journal(Transcript):
             if wording not in known and len(known) < _MOST_FAULTS_OF_A_KIND:
                 known.add(wording)
                 self._faulty[exchange.number] = exchange
-        request = exchange.request
+        request = exchange.request if exchange.number in self._faulty else None
         if request and len(request.settings.raw) + sum(len(each.raw) for each in request.messages) > _MOST_EVIDENCE:
             exchange.sent = exchange.request = None

@@ -4,6 +4,7 @@ import asyncio
 import math
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from stopreason.engine.batches import MAX_BATCH_BYTES
 from stopreason.protocol.request import MAX_BODY_BYTES
 from stopreason.protocol.response import Drop, Headers, Response, Wait
 
+_LINGER = 0.5  # seconds
 _FRAMING = (b"content-length", b"transfer-encoding")
 
 
@@ -43,8 +45,18 @@ async def _app(handler: Handler, diverter: Diverter | None, scope: Any, receive:
     if response.steps is not None:
         return await _play(response, scope, receive, send)
     await send(_start(response))
-    await send({"type": "http.response.body", "body": response.body})
+    await send({"type": "http.response.body", "body": response.body, "more_body": scope.get("unread", False)})
+    if scope.get("unread"):
+        await _discard_rest(receive)
+        await send({"type": "http.response.body", "body": b""})
     return None
+
+
+async def _discard_rest(receive: Any) -> None:
+    """Most clients read nothing until they have sent everything, and would miss the answer if we closed now."""
+    with suppress(TimeoutError):
+        while (await asyncio.wait_for(receive(), _LINGER)).get("more_body"):
+            pass
 
 
 async def _read(scope: Any, receive: Any) -> Incoming | None:
@@ -64,7 +76,7 @@ async def _read(scope: Any, receive: Any) -> Incoming | None:
     if more or size > limit:
         # The engine refuses this stand-in by its length. Zeros that nobody reads take no memory.
         headers.pop("content-encoding", None)
-        request.body = bytes(limit + 1)
+        request.body, scope["unread"] = bytes(limit + 1), more
     else:
         request.body = b"".join(pieces)
     return request
@@ -167,7 +179,11 @@ class _Shortcut(Connection):
         if self._pieces is None:
             return super().on_message_complete()
         body, self._pieces = b"".join(self._pieces), None
-        response = self._handler(Incoming("POST", self.url.decode("latin-1"), self._headers, body, self._port))
+        try:
+            response = self._handler(Incoming("POST", self.url.decode("latin-1"), self._headers, body, self._port))
+        except Exception:
+            self.logger.exception("The handler failed")  # the parser would take it for bad HTTP, and say nothing
+            raise
         headers, body = response.headers, response.body
         if response.steps is not None or headers[-1] is CLOSE:
             self._leave_shortcut()

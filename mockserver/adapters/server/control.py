@@ -45,7 +45,7 @@ class Control:
             ("PUT", "script"): lambda session, text: self._load(session, parse_script(text)),
             ("PUT", "cassette"): lambda session, text: self._load(session, read_cassette(text)),
             ("GET", "transcript"): lambda session, _: session.transcript_json(sessions.redactor(session)),
-            ("GET", "findings"): lambda session, _: self._findings(session),
+            ("GET", "findings"): lambda session, _: self._findings(session, ended=False),
             ("POST", "verify"): self._verify,
             ("POST", "clock"): self._advance,
             ("DELETE", ""): self._delete,
@@ -97,8 +97,8 @@ class Control:
         session.load(replace(session.setup, source=source))
         return {"id": session.name}
 
-    def _findings(self, session: Session) -> JSON:
-        findings, redactor = session.findings(), self._sessions.redactor(session)
+    def _findings(self, session: Session, ended: bool) -> JSON:
+        findings, redactor = session.findings(ended), self._sessions.redactor(session)
         session.reviewed = True
         return {
             "ok": not findings,
@@ -108,7 +108,7 @@ class Control:
 
     def _verify(self, session: Session, _: str) -> JSON:
         session.end()
-        return self._findings(session)
+        return self._findings(session, ended=True)
 
     def _advance(self, session: Session, text: str) -> JSON:
         seconds = msgspec.convert(documents.parse(text), _Advance).advance

@@ -12,7 +12,7 @@ from stopreason.engine.pacing import Pace, Pacer
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.response import Response
 from stopreason.scripts.script import Script
-from stopreason.transcript import Exchange
+from stopreason.transcript import Exchange, Transcript
 from stopreason.transcript.journal import Journal
 
 if TYPE_CHECKING:
@@ -38,10 +38,9 @@ class Setup(Struct, frozen=True):
         if self.per_conversation and isinstance(self.source, Recording):
             raise ValueError("only a script can run once per conversation, not a cassette")
         if isinstance(self.source, Script) and self.source.checks:
-            from stopreason.checks import ON_REQUEST
+            from stopreason.checks import check
 
-            for name in sorted(set(self.source.checks) - ON_REQUEST.keys()):
-                raise ValueError(f"checks: {name!r} is not one of {', '.join(ON_REQUEST)}")
+            check(Transcript(), self.source.checks)
         if isinstance(self.source, Script) and self.per_conversation and self.source.max_requests is not None:
             raise ValueError("max_requests counts all conversations together, so it cannot go with one run for each")
 
@@ -97,13 +96,14 @@ class Session:
             self._pacer.pace(exchange, response)
         return response, exchange
 
-    def findings(self) -> "list[Finding]":
+    def findings(self, ended: bool = True) -> "list[Finding]":
+        """Until the client's run has `ended`, a call that has no result yet is not abandoned."""
         from stopreason.checks import check
 
         transcript, source = self.journal.snapshot(), self.setup.source
         # The further checks follow a conversation from end to end, so they cannot judge what is left of one.
         whole = len(transcript.exchanges) == self.journal.total and not self.setup.per_conversation
-        return check(transcript, source.checks if whole and isinstance(source, Script) else ())
+        return check(transcript, source.checks if whole and isinstance(source, Script) else (), ended)
 
     def end(self) -> None:
         """Notes the turns that were never used. After any other fault some are bound to be, which is no news."""

@@ -74,6 +74,25 @@ def _whole(function: Callable[..., Turn], description: str, **parameter: JSON) -
     return Form(function, description, parameter, whole=True)
 
 
+def _including(**properties: JSON) -> JSON:
+    """A piece of the API's own JSON. Only the members that the fake itself reads are held to a type."""
+    return MAPPING | {"properties": properties}
+
+
+def _defined(name: str) -> JSON:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_USAGE = _including(**dict.fromkeys(_COUNTS, either(COUNT, NULL)))
+_BLOCK = _including(type=TEXT, text=TEXT, thinking=TEXT, citations=either(list_of(MAPPING), NULL))
+_BLOCKS = list_of(_defined("block"))
+_MESSAGE = _including(
+    content=_BLOCKS,
+    incomplete_content=either(_BLOCKS, NULL),
+    usage=either(_USAGE, NULL),
+    stop_reason=either(TEXT, NULL),
+)
 _ERROR = {"error": TEXT}
 
 # In the order in which they come, when one mapping has several.
@@ -142,7 +161,7 @@ WHOLE_REPLIES = {
         },
         1,
     ),
-    "recorded": _whole(builders.recorded, "A whole message, served unchanged.", message=MAPPING),
+    "recorded": _whole(builders.recorded, "A whole message, served unchanged.", message=_MESSAGE),
 }
 
 ENDINGS = {
@@ -168,8 +187,8 @@ FAULTS = {
 }
 
 METHODS = {
-    "usage": _whole(lambda turn, counts: turn.with_usage(**counts), "Fields of `usage` to report.", counts=MAPPING),
-    "fields": _whole(lambda turn, fields: turn.with_fields(**fields), "Fields of the message.", fields=MAPPING),
+    "usage": _whole(lambda turn, counts: turn.with_usage(**counts), "Fields of `usage` to report.", counts=_USAGE),
+    "fields": _whole(lambda turn, fields: turn.with_fields(**fields), "Fields of the message.", fields=_MESSAGE),
     "headers": _whole(Turn.with_headers, "Response headers.", headers=_HEADERS),
     "chunks": _whole(
         Turn.chunks,
@@ -188,19 +207,14 @@ def _schemas(forms: dict[str, Form]) -> dict[str, JSON]:
     return {key: form.schema for key, form in forms.items()}
 
 
-def _defined(name: str) -> JSON:
-    return {"$ref": f"#/$defs/{name}"}
-
-
 _MATCH = _defined("match")
 _PART_KEYS = {key: _defined(key) for key in PARTS} | {"input": _about("The input of the `call` beside it.", MAPPING)}
-_BLOCK = _about("A raw content block.", {"type": "object", "properties": {"type": TEXT}, "required": ["type"]})
 _WIRE_STEP = either(TEXT, record({"base64": TEXT, "wait": SECONDS, "drop": FLAG}))
 
 _TURN = record(
     {
         **_PART_KEYS,
-        "reply": _about("Parts, in this order.", list_of(either(TEXT, _BLOCK, record(_PART_KEYS)))),
+        "reply": _about("Parts, in this order.", list_of(either(TEXT, _defined("block"), record(_PART_KEYS)))),
         **_schemas(WHOLE_REPLIES),
         "recorded_stream": _about("The bytes that a client gets if it streams `recorded`.", list_of(_WIRE_STEP)),
         **_schemas(ENDINGS),
@@ -242,6 +256,7 @@ SCHEMA: JSON = {
             "Text that must be contained, or a Python regular expression that must be found.",
             either(TEXT, record({"regex": TEXT, "flags": TEXT}, "regex")),
         ),
+        "block": _about("A raw content block.", _BLOCK | {"required": ["type"]}),
         **_schemas(PARTS),
     },
 }

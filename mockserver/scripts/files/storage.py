@@ -11,7 +11,7 @@ from stopreason.protocol import documents
 from stopreason.protocol.documents import DocumentError, FilePath
 from stopreason.protocol.jsontext import JSON
 from stopreason.scripts.files.reading import script_from
-from stopreason.scripts.files.validation import Mistake, Path, ScriptFileError, likely
+from stopreason.scripts.files.validation import Mistake, Path, ScriptFileError, likely, validate
 from stopreason.scripts.files.writing import document_of
 from stopreason.scripts.script import Script
 
@@ -53,6 +53,7 @@ def resembles_script(text: str) -> bool:
 def save_script(script: Script, path: FilePath) -> None:
     """Writes YAML to a `.yaml` or `.yml` file, and otherwise JSON. A script with a Python function is refused."""
     document = document_of(script)
+    validate(document)  # so that no file is written that would not load
     if os.fspath(path).lower().endswith((".yaml", ".yml")):
         text = _yaml(document)
     else:
