@@ -87,6 +87,8 @@ def _rows(step: Step, redactor: Redactor, several: bool) -> Iterator[_Row]:
     # The fake's own refusals are spelled out below the conversation.
     is_told = step.faulty and (exchange.violation or exchange.verdicts) and exchange.message is None
     if not is_told and (detail or word != ("tool_use" if _has_calls(step) else "end_turn")):
+        if word == exchange.stop_reason:
+            word, detail = "stop", ", ".join(filter(None, [word, detail]))
         replied.append(_Row(step, reply, word, text=partial(clip, detail, _WIDTH)))
     if any(verdict.kind == "runaway" for verdict in exchange.verdicts) and step.mark:
         replied = []  # the fake's attempt to end the loop, and no part of the script
@@ -135,7 +137,7 @@ def _worth_keeping(rows: list[_Row]) -> set[int]:
 
 
 def _shape(row: _Row) -> tuple[str, str]:
-    return row.kind, tool_name(row.entry) if row.entry else ""
+    return row.kind, tool_name(row.entry) if row.entry else row.text() if row.kind else ""
 
 
 def _left_out(run: list[_Row], shown: set[tuple[str, str]]) -> str:

@@ -32,7 +32,7 @@ def test_errors_retries_and_cut_streams():
         "reply 2 text Half a rep",
         "cut off the connection drops",
         "request 3 (same messages as request 2)",
-        "reply 3 end_turn no content",
+        "reply 3 stop end_turn, no content",
     ]
 
 
@@ -89,7 +89,7 @@ def test_a_paused_server_call_is_beside_its_later_result():
     content = direct.send([user("Search.")])
     direct.send([user("Search."), {"role": "assistant", "content": content}])
     assert re.fullmatch(r"reply 1 server_tool_use web_search .* -> .+", shown(direct)[1])
-    assert shown(direct)[2:] == ["pause_turn", "reply 2 text Found it."]
+    assert shown(direct)[2:] == ["stop pause_turn", "reply 2 text Found it."]
 
 
 def test_interleaved_conversations_say_what_each_request_follows():

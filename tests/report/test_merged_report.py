@@ -1,9 +1,14 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
+from stopreason import Finding, Script
 from stopreason.report import publish
+from stopreason.report.page.content import page_content
+from stopreason.report.page.merging import merged
+from stopreason.report.publishing import Result
 
 SUITE = """
 import json, os, unittest, urllib.request
@@ -78,7 +83,7 @@ def test_shards_are_merged(run, pytester, workers):
 
 
 def test_the_page_has_the_conversation_of_a_test_that_failed_by_itself(run, pytester):
-    run("-n", "1", "-k", "own_assertion", "--stopreason-report", "report.html")
+    run("-k", "own_assertion", "--stopreason-report", "report.html")
     page = (pytester.path / "report.html").read_text(encoding="utf-8")
     (conversation,) = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])["conversations"]
     assert conversation["title"] == "test_suite.py::test_own_assertion"
@@ -95,3 +100,39 @@ def test_publishing_to_nobody_reads_nothing(monkeypatch):
     findings = iter([1])
     publish("agent", findings)
     assert list(findings) == [1]
+
+
+def test_faults_that_only_look_alike_stay_apart():
+    def page(*findings):
+        return page_content(Result("agent", findings))
+
+    uncapped, retrying, other = (
+        Finding("runaway", message, fix, location="agent.py:3", script=Script())
+        for message, fix in [("No cap.", "cap it."), ("It retries.", "give up."), ("No inner cap.", "cap it.")]
+    )
+    report = merged("Run", [("test[0]", page(retrying)), ("test[1]", page(uncapped, other)), ("b", page(uncapped))])
+    assert {finding["message"]: finding["tests"] for finding in report["findings"]} == {
+        "No cap.": ["b", "test[1]"],
+        "It retries.": ["test[0]"],
+        "No inner cap.": ["test[1]"],
+    }
+
+
+@pytest.mark.slow
+def test_the_shards_of_a_real_fuzz_run(run, pytester):
+    pytester.makepyfile(
+        test_fuzz="""
+        import pytest
+        from stopreason import fuzz
+        from tests.report.runs import loop
+
+        @pytest.mark.parametrize("shard", range(2))
+        def test_loop(shard):
+            fuzz(lambda: loop(answers=1), shard=(shard, 2), seed=1, examples=0, max_requests=10)
+        """
+    )
+    root = Path(__file__).parents[2]
+    run("test_fuzz.py", "-n", "2", "-o", f"pythonpath={root}", "--stopreason-report", "report.json")
+    report = json.loads((pytester.path / "report.json").read_text())
+    assert [len(finding["tests"]) for finding in report["findings"] if finding["code"] == "tool-result-missing"] == [2]
+    assert len(report["reactions"]) == 1

@@ -36,7 +36,7 @@ function findingCard(finding, showConversation) {
 }
 
 function outcomeTone(outcome) {
-  if (/^(crash|ran away|hung|sent an? |abandon)/.test(outcome)) return "bad";
+  if (/^(crash|never stopped|hung|sent an? )/.test(outcome)) return "bad";
   if (/^raised/.test(outcome)) return "warn";
   return /^(answered|continued|retried)/.test(outcome) ? "good" : "plain";
 }
@@ -45,10 +45,11 @@ function reactionsTable({ title, rows }, isTitled) {
   const byReply = new Map();
   for (const row of rows) byReply.set(row.reply, [...(byReply.get(row.reply) ?? []), row]);
   const outcome = ({ outcome, runs }) => h(`span.pill.${outcomeTone(outcome)}`, outcome, h("small", ` ×${number(runs)}`));
-  return h("div.card",
-    isTitled && h("h3", title),
-    h("table.reactions",
-      h("thead", h("tr", h("th", "When the reply was"), h("th", "your loop"))),
-      h("tbody", [...byReply].map(([reply, group]) =>
-        h("tr", h("th", { scope: "row" }, reply), h("td", group.map(outcome)))))));
+  const table = (replies) => h("table.reactions",
+    h("thead", h("tr", h("th", "When the reply was"), h("th", "your loop"))),
+    h("tbody", replies.map(([reply, group]) => h("tr", h("th", { scope: "row" }, reply), h("td", group.map(outcome))))));
+  const replies = [...byReply];
+  const half = Math.ceil(replies.length / 2);
+  const columns = half > 5 ? [replies.slice(0, half), replies.slice(half)] : [replies];
+  return h("div.card", isTitled && h("h3", title), h("div.columns", columns.map(table)));
 }
