@@ -4,7 +4,7 @@ from stopreason.cassettes.replay.comparison import ABSENT, Comparison, Differenc
 from stopreason.cassettes.replay.player import Replay
 from stopreason.cassettes.replay.starting import player_for, prepare, start
 from stopreason.cassettes.replay.tools import RecordedToolError, RecordedTools
-from stopreason.cassettes.replay.transcripts import Transcriber, findings_of, transcript_of
+from stopreason.cassettes.replay.transcripts import Transcriber, findings_of, judged, transcript_of
 from stopreason.cassettes.replay.turns import script_of
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Transcriber",
     "findings_of",
     "first_difference",
+    "judged",
     "player_for",
     "prepare",
     "script_of",

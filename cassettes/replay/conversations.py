@@ -53,37 +53,48 @@ def place_of(messages: list[Message], length: int | None = None) -> Hashable:
 
 def entries_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Entry]:
     entries: list[Entry] = []
-    at_place: dict[Hashable, Entry] = {}
-    made_call: dict[str, Entry] = {}
+    known = Lineage()
     # Replay is exempt from retirement: the model was there when the request was made.
     for recorded, seen in zip(
         cassette.exchanges, transcript_of(cassette, ["model-retired", *ignore]).exchanges, strict=True
     ):
         messages = seen.request.messages if seen.request else []
         place = place_of(messages)
-        parent = _parent(messages, at_place, made_call)
+        parent = known.parent_of(messages)
         # A retry belongs with the attempt before it.
-        twin = at_place.get(place) if messages else entries[-1] if entries else None
+        twin = known.at_place.get(place) if messages else entries[-1] if entries else None
         retried = twin if twin and (not messages or twin.seen.stop_reason not in ("end_turn", "tool_use")) else None
         earlier = parent or retried
         entry = Entry(recorded, seen, place, parent, earlier.conversation if earlier else seen.number)
-        at_place[place] = entry
-        made_call.update(dict.fromkeys(entry.calls, entry))
+        known.add(entry)
         entries.append(entry)
     return entries
 
 
-def _parent(messages: list[Message], at_place: dict[Hashable, Entry], made_call: dict[str, Entry]) -> Entry | None:
-    end = len(messages)
-    while end and messages[end - 1].role != "assistant":
-        end -= 1
-    # By its calls, a reply is known even in a history that was trimmed.
-    for message in reversed(messages[max(end - 1, 0) :]):
-        for call in message.calls or message.results:
-            if call in made_call:
-                return made_call[call]
-    while end and messages[end - 1].role == "assistant":
-        end -= 1
-        if end and (parent := at_place.get(place_of(messages, end))):
-            return parent
-    return None
+class Lineage:
+    """Finds the exchange whose reply a history ends on."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.at_place: dict[Hashable, Entry] = {}
+        self._made_call: dict[str, Entry] = {}
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        self.at_place[entry.place] = entry
+        self._made_call.update(dict.fromkeys(entry.calls, entry))
+
+    def parent_of(self, messages: list[Message]) -> Entry | None:
+        end = len(messages)
+        while end and messages[end - 1].role != "assistant":
+            end -= 1
+        # By its calls, a reply is known even in a history that was trimmed.
+        for message in reversed(messages[max(end - 1, 0) :]):
+            for call in message.calls or message.results:
+                if call in self._made_call:
+                    return self._made_call[call]
+        while end and messages[end - 1].role == "assistant":
+            end -= 1
+            if end and (parent := self.at_place.get(place_of(messages, end))):
+                return parent
+        return None

@@ -40,7 +40,7 @@ class Judge:
         self._infers_replies = INFERRED_REPLIES in cassette.notes
         self._accepted: dict[tuple[Message, ...], tuple[Exchange, Request]] = {}  # the latest, by first message
         self._seen: set[Message] = set()
-        self._broken: tuple[list[Message], list[Violation]] = ([], [])
+        self._previous: tuple[list[Message], list[Violation]] = ([], [])
 
     def violations(self, exchange: Exchange, request: Request | None) -> list[Violation]:
         """First the one that the API sent, or would send."""
@@ -62,11 +62,16 @@ class Judge:
 
     def _lasting_faults(self, request: Request) -> list[Violation]:
         """A reply in a history shows that some request was accepted, though not that it was this one."""
-        messages, faults = self._broken
-        if not (faults and request.messages[: len(messages)] == messages):
-            faults = [each for each in violations(request, self._bare) if each.kind == "pairing"]
-            self._broken = request.messages, faults
+        before, faults = self._previous
+        extends = bool(before) and request.messages[: len(before)] == before
+        # A new fault has to be among the new messages, which keeps a long history from being judged over and over.
+        if not extends or (not faults and self._pairing(Request(request.settings, request.messages[len(before) :]))):
+            faults = self._pairing(request)
+        self._previous = request.messages, faults
         return faults
+
+    def _pairing(self, request: Request) -> list[Violation]:
+        return [each for each in violations(request, self._bare) if each.kind == "pairing"]
 
     def _news(self, exchange: Exchange, request: Request) -> list[Violation]:
         """Leaves out what the API had already let through in this conversation."""
@@ -95,6 +100,10 @@ class Judge:
             each for each in found if each.kind == "pairing" and "tool_" in said and exchange.status == each.status
         ]
         likely = likely or [each for each in found if each.status == exchange.status and _are_alike(each, said)]
+        if not (likely or exchange.exact_reply):  # the log has only the status
+            found = [each for each in found if each.status == exchange.status]
+            if found:
+                return found
         if not likely:
             cause = "the API refused the request, for a reason that none of the rules here accounts for"
             return [Violation(UNKNOWN_RULE, exchange.status, said, cause=cause, fix="Follow the API's message.")]

@@ -52,7 +52,7 @@ class Replay:
     @cached_property
     def tools(self) -> RecordedTools:
         """Stand-ins for the agent's tools, which return what the real ones did."""
-        return RecordedTools.of(Transcript([entry.seen for entry in self.entries]))
+        return RecordedTools(Transcript([entry.seen for entry in self.entries]).calls)
 
     def turn_for(self, request: Request) -> Turn:
         self._asked += 1
@@ -72,7 +72,7 @@ class Replay:
         """Whether the recording, and not the rules, says what becomes of this request."""
         request = exchange.request
         entry = (self.progress.match(request) or self.progress.failed_attempt(request)) if request else None
-        if request is None or entry is None or not _shares(entry, request, refusal):
+        if request is None or entry is None or not earns_too(entry, request, refusal):
             return False
         if not entry.is_broken:
             return True
@@ -149,7 +149,7 @@ def _closeness(difference: Difference) -> float:
     return int(rest.partition(".")[0] or 0) if field == "messages" else float("inf")
 
 
-def _shares(entry: Entry, request: Request, refusal: Violation) -> bool:
+def earns_too(entry: Entry, request: Request, refusal: Violation) -> bool:
     """Whether the recorded request earns this refusal too. If not, it is for something that was not compared."""
     recorded, stage = entry.seen.request, RULES[refusal.rule].stage
     if stage is Stage.MODEL:

@@ -1,14 +1,14 @@
 """Recorded tool results in place of the tools, so that a replay has no side effects."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from threading import Lock
 from typing import Any, Self
 
 from stopreason.protocol.jsontext import JSON, plain
-from stopreason.transcript import ToolCall, Transcript
+from stopreason.transcript import ToolCall
 
 
 class RecordedToolError(Exception):
@@ -25,16 +25,20 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
     UNRECORDED = "The recording has no result for this call."
 
     def __init__(self, calls: Iterable[ToolCall]) -> None:
-        self.calls = list(calls)
         self._unused: dict[str, list[ToolCall]] = {}
         self._latest: dict[str, ToolCall] = {}
         self._lock = Lock()
-        for call in self.calls:
+        for call in calls:
             self._unused.setdefault(call.name, []).append(call)
 
     @classmethod
-    def of(cls, transcript: Transcript) -> Self:
-        return cls(transcript.calls)
+    def giving(cls, results: Mapping[str, Sequence[Any]]) -> Self:
+        """From each tool's results in order. A `RecordedToolError` among them is raised."""
+        calls = [ToolCall("", name, {}, result) for name, given in results.items() for result in given or [None]]
+        for call in calls:
+            if isinstance(call.result, RecordedToolError):
+                call.result, call.is_error = call.result.args[0], True
+        return cls(calls)
 
     def run(self, name: str, input: JSON | None = None) -> Any:
         """For an agent with one function that runs any tool."""
@@ -67,6 +71,22 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
         finally:
             for holder, name, original in found:
                 _put(holder, name, original)
+
+    def around(self, function: Callable[..., Any], *holders: object) -> Callable[..., Any]:
+        """The function, sync or async, with the stand-ins in place while it runs."""
+
+        async def finish(running: Awaitable[Any]) -> Any:
+            with self.replacing(*holders):
+                return await running
+
+        @wraps(function)
+        def with_stand_ins(*arguments: Any, **keywords: Any) -> Any:
+            with self.replacing(*holders):
+                value = function(*arguments, **keywords)
+                value = list(value) if inspect.isgenerator(value) else value
+            return finish(value) if inspect.isawaitable(value) else value
+
+        return with_stand_ins
 
     def _places(self, holder: object) -> Iterator[tuple[object, str, Any]]:
         members = holder if isinstance(holder, MutableMapping) else getattr(holder, "__dict__", {})

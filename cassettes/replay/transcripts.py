@@ -74,6 +74,11 @@ def transcript_of(cassette: Cassette, ignore: Iterable[str] = ()) -> Transcript:
 
 def findings_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Finding]:
     """The first sighting of each distinct fault, earliest first. `ignore` waives rules by id."""
+    return judged(cassette, ignore)[1]
+
+
+def judged(cassette: Cassette, ignore: Iterable[str] = ()) -> tuple[Transcript, list[Finding]]:
+    """The transcript and the findings, for the work of one."""
     transcriber = Transcriber(cassette, ignore)
     transcript = transcriber.transcript
     # The API names one fault at a time, but whoever has to fix the request wants them all.
@@ -84,7 +89,7 @@ def findings_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Finding]
     distinct: dict[tuple[str, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.exchange or 0):
         distinct.setdefault((finding.kind, finding.code), replace(finding, transcript=transcript))
-    return list(distinct.values())
+    return transcript, list(distinct.values())
 
 
 def _history_sent_again(cassette: Cassette, transcript: Transcript, ignore: Iterable[str]) -> core.Exchange | None:

@@ -52,9 +52,10 @@ def ending_of(exchange: Exchange) -> Fault | None:
         return Fault("drop", 0) if exchange.dropped and not (exchange.message or exchange.error) else None
     if stream.complete and stream.error is None:
         return None
-    # The event count is for a stream that is made anew, which has other deltas than the recorded one.
-    message = stream.message or {}
-    after = -1 if message.get("stop_reason") else None if stream.open_blocks else -2 if message else 0
+    # Counted from the end, for a stream that is made anew from what arrived: before `message_stop`, before
+    # `message_delta`, or before the last block's end too. That of a cut call is never sent.
+    message, is_open = stream.message or {}, stream.open_blocks and partial_json_of(exchange) is None
+    after = -1 if message.get("stop_reason") else -3 if is_open else -2 if message else 0
     if stream.error is not None:
         return Fault("error", after, status=status_for(str(stream.error.get("type"))) or 500)
     if after == -1 and not exchange.dropped:

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import asdict
 
 from stopreason.cassettes import Cassette, CassetteError, load
-from stopreason.cassettes.replay import findings_of, transcript_of
+from stopreason.cassettes.replay import judged
 from stopreason.checks import Finding
 from stopreason.cli import FINDINGS, SOUND, Unusable
 from stopreason.report import conversation, describe, findings_json, print_findings, safe, show, write_page
@@ -32,8 +32,7 @@ def command(file: Path, html: Path | None, as_json: bool) -> None:
         raise Unusable(safe(str(error))) from None
     if html and html.exists() and html.samefile(file):
         raise Unusable("--html names the recording itself, which the page would replace.")
-    findings = findings_of(cassette)
-    transcript = (findings and findings[0].transcript) or transcript_of(cassette)
+    transcript, findings = judged(cassette)
     redactor = cassette.redactor()
     notes = list(map(redactor.text, _notes(cassette)))
     summary = redactor.text(_summary(cassette, transcript))
