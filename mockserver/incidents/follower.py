@@ -1,0 +1,160 @@
+"""Plays a recording to code that has changed since, and notes where that leaves it."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import cycle
+
+from stopreason import transcript as core
+from stopreason.cassettes.replay import Comparison, Difference
+from stopreason.cassettes.replay.conversations import Entry, Lineage, place_of
+from stopreason.cassettes.replay.player import earns_too
+from stopreason.cassettes.replay.progress import Progress, answered_calls, follows
+from stopreason.engine import NoTurn
+from stopreason.incidents.diagnosis import Diagnosis, is_odd, prompt_of
+from stopreason.incidents.editable import editable
+from stopreason.incidents.readings import Reading
+from stopreason.protocol.content import text_of
+from stopreason.protocol.request import Request
+from stopreason.rules import Violation
+from stopreason.scripts.builders import answer
+from stopreason.scripts.turn import Turn
+from stopreason.scripts.view import last_turn
+from stopreason.transcript import Verdict
+
+LEFT = "diverged"  # the kind of the verdict that ends a run which has left the recording
+
+
+class Follower:
+    """A request gets a recorded reply if it carries on the same conversation, even though it differs."""
+
+    def __init__(self, diagnosis: Diagnosis, reading: Reading, comparison: Comparison, any_prompt: bool) -> None:
+        self.progress = Progress(diagnosis.entries, comparison)
+        self.played: list[Turn] = []  # in a form that can be edited
+        self.turns_until: dict[Entry, int] = {}  # how many turns were played before each exchange's own
+        self.difference: tuple[Entry, Difference] | None = None  # the first
+        self.changed_after_point = False
+        self.departure: str | None = None
+        self.refused_again = False  # a request got its recorded refusal, for which there is no rule
+        self._diagnosis, self._reading, self._comparison, self._any_prompt = diagnosis, reading, comparison, any_prompt
+        self._lost = deque(reading.lost)
+        self._tail: Iterator[Turn] = cycle(diagnosis.tail)
+        self._thread = set(diagnosis.thread)
+        self._names = {name for entry in diagnosis.thread for name in entry.calls.values()}
+        self._last: Entry | None = None
+
+    def has_played(self, entry: Entry | None) -> bool:
+        return entry is not None and entry not in self.progress.unplayed
+
+    @property
+    def is_past_point(self) -> bool:
+        return bool(self._reading.lost) or self.has_played(self._diagnosis.point)
+
+    def turn_for(self, request: Request) -> Turn:
+        if self._reading.lost:
+            return self._unrecorded(self._lost.popleft() if self._lost else answer())
+        if not self.played:
+            self._join(request)
+        entry = self.progress.match(request)
+        if entry is None and (failed := self.progress.failed_attempt(request)):
+            self.changed_after_point |= self.is_past_point
+            return self._recorded(failed, request)
+        objection = entry and self._lacks_tool(entry, request)
+        if entry is None:
+            self.changed_after_point |= self.is_past_point
+            entry, objection = self._resembling(request)
+        if entry and not objection:
+            self.refused_again |= self._is_unexplained(entry) and not self.progress.difference(entry, request)
+            self.progress.mark_played(entry)
+            self.turns_until[entry], self._last = len(self.played), entry
+            return self._recorded(entry, request)
+        # How a loop goes on after an odd reply is what a fix changes.
+        if self.is_past_point or (self._last and self._is_odd(self._last)):
+            return self._unrecorded(self._beyond(request))
+        self.departure = self.departure or f"request {len(self.played) + 1} {objection}"
+        raise NoTurn(Verdict(LEFT, self.departure))
+
+    def overrule(self, exchange: core.Exchange, refusal: Violation) -> bool:
+        """What the API is known to have accepted is accepted again."""
+        request = exchange.request
+        entry = self.progress.match(request) if request else None
+        return bool(request and entry and not entry.seen.violation and earns_too(entry, request, refusal))
+
+    def leftovers(self) -> list[Verdict]:
+        return []
+
+    def _join(self, request: Request) -> None:
+        """A run may start from a stored history, in the middle of the recording."""
+        if self.progress.match(request) is None:
+            earlier = Lineage(self._diagnosis.thread).parent_of(request.messages)
+            self._last = earlier
+            while earlier:
+                self.progress.mark_played(earlier)
+                earlier = earlier.parent
+
+    def _resembling(self, request: Request) -> tuple[Entry | None, str | None]:
+        objections = []
+        for entry in sorted(self.progress.due(), key=lambda entry: entry not in self._thread):
+            objections.append(self._objection(entry, request) or self._lacks_tool(entry, request))
+            if objections[-1] is None:
+                found = self.progress.difference(entry, request)
+                self.difference = self.difference or (found and (entry, found))
+                return entry, None
+        return None, objections[0] if objections else "comes after the recording's end"
+
+    def _objection(self, entry: Entry, request: Request) -> str | None:
+        recorded, parent = entry.seen.request, entry.parent
+        if recorded is None:
+            return None
+        if parent and not follows(request, parent):
+            return f"does not carry on from reply {parent.number}: it has lost the conversation so far"
+        said, prompt = text_of(last_turn(request)), prompt_of(entry)
+        is_free = self._any_prompt and not self.played
+        if prompt and not (is_free or prompt in said or self._comparison.same_text(prompt, said)):
+            return f"does not have the prompt of exchange {entry.number}"
+        if parent is None or self._is_odd(parent) or not parent.calls:
+            return None
+        if answered_calls(recorded) & parent.calls.keys() and not answered_calls(request) & parent.calls.keys():
+            return f"does not answer reply {parent.number}"
+        if recovered := _failed_calls(recorded) & answered_calls(request) - _failed_calls(request):
+            name = parent.calls.get(min(recovered), "a tool")
+            return f"has a result from `{name}`, which failed in the recording. Recorded tool results would fail again"
+        return None
+
+    def _lacks_tool(self, entry: Entry, request: Request) -> str | None:
+        settings, recorded = request.settings, entry.seen.request
+        if not entry.calls or len(settings.tools) != len(settings.tools_by_name):
+            return None
+        # A model may call a tool that nobody offered.
+        offered = recorded.settings.tools_by_name if recorded else {}
+        known = offered or (() if self._names & settings.tools_by_name.keys() else self._names)
+        missing = [name for name in entry.calls.values() if name in known and name not in settings.tools_by_name]
+        return f"does not offer `{missing[0]}`, which reply {entry.number} calls" if missing else None
+
+    def _recorded(self, entry: Entry, request: Request) -> Turn:
+        turn = self._reading.instead.get(entry) or editable(entry)
+        # The request that the API refused has been put right, or it would not have got this far.
+        if turn is None or (entry.seen.violation and entry.seen.error and not self.refused_again):
+            return self._unrecorded(self._beyond(request))
+        self.played.append(turn)
+        is_whole = entry.recorded.exact_reply and not entry.seen.fault
+        return entry.seen.turn if is_whole and entry.seen.turn else turn
+
+    def _unrecorded(self, turn: Turn) -> Turn:
+        self.played.append(turn)
+        return turn
+
+    def _beyond(self, request: Request) -> Turn:
+        diagnosis = self._diagnosis
+        has_moved_on = diagnosis.is_stuck and place_of(request.messages) != diagnosis.thread[-1].place
+        return next(self._tail) if diagnosis.tail and self.is_past_point and not has_moved_on else answer()
+
+    def _is_odd(self, entry: Entry) -> bool:
+        return entry in self._reading.instead or is_odd(entry)
+
+    def _is_unexplained(self, entry: Entry) -> bool:
+        """Whether it was refused although the rules have just accepted the same request."""
+        return entry.seen.violation is not None and entry.seen.error is not None
+
+
+def _failed_calls(request: Request) -> set[str]:
+    return {str(block.get("tool_use_id")) for block in last_turn(request) if block.get("is_error") is True}

@@ -1,0 +1,111 @@
+"""One run of the code under test through one reading of a recording."""
+
+import asyncio
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from stopreason.cassettes.replay import Comparison, RecordedTools
+from stopreason.cassettes.replay.conversations import Entry
+from stopreason.checks import ON_REQUEST, Finding, check
+from stopreason.fake import FakeClaude
+from stopreason.incidents.diagnosis import Diagnosis, prompt_of
+from stopreason.incidents.follower import LEFT, Follower
+from stopreason.incidents.readings import Reading
+from stopreason.incidents.subject import Send, Subject
+from stopreason.strategies.agents import Outcome
+from stopreason.strategies.crashes import ending_faults
+from stopreason.strategies.fuzzing import _bench as open_bench
+from stopreason.strategies.judge import Judge
+from stopreason.strategies.offer import Limits
+from stopreason.strategies.plan import Played
+from stopreason.strategies.trials import Trial
+from stopreason.transcript import ToolCall, Transcript
+
+USUAL_PROMPT = "Hello."
+_SPARE_REQUESTS = 100
+
+
+@dataclass
+class Incident:
+    """A recording, the code to hold it against, and how."""
+
+    diagnosis: Diagnosis
+    subject: Subject
+    comparison: Comparison
+    prompt: str | None = None  # in place of the first recorded one
+    max_requests: int | None = None
+
+    @property
+    def budget(self) -> int:
+        return self.max_requests or len(self.diagnosis.entries) + _SPARE_REQUESTS
+
+    @cached_property
+    def calls(self) -> list[ToolCall]:
+        return Transcript([entry.seen for entry in self.diagnosis.thread]).calls
+
+    def tools(self) -> RecordedTools:
+        return RecordedTools(self.calls)
+
+    def prompts(self) -> Iterator[tuple[Entry, str]]:
+        """Each thing that the user said, up to a refused request."""
+        diagnosis = self.diagnosis
+        first = diagnosis.thread[0]
+        yield first, self.prompt or prompt_of(first) or USUAL_PROMPT
+        places = {first.place}
+        for entry in diagnosis.thread[1:]:
+            if diagnosis.violation and diagnosis.point and entry.number > diagnosis.point.number:
+                return
+            is_users = entry.conversation == first.conversation and entry.place not in places
+            if is_users and (prompt := prompt_of(entry)):
+                yield entry, prompt
+            places.add(entry.place)
+
+
+class Run:
+    def __init__(self, incident: Incident, reading: Reading) -> None:
+        self.incident, self.reading = incident, reading
+        diagnosis, subject = incident.diagnosis, incident.subject
+        self.follower = Follower(diagnosis, reading, incident.comparison, incident.prompt is not None)
+        self.prompts: list[str] = []  # those that were sent
+        self._waiting = dict(incident.prompts())
+        prompts = list(self._waiting.values())
+        fake = FakeClaude(player=self.follower, max_requests=incident.budget, ignore=diagnosis.waived)
+        fake.engine.overrule = self.follower.overrule
+        self.outcome: Outcome = subject.run(subject.agent(prompts, incident.tools, self._when_due), fake, prompts[0])
+        self.prompts = self.prompts or prompts[:1]
+        self.transcript = fake.transcript
+        self.findings = [each for each in self._judged(fake.engine.budget.over > 0) if each.kind != LEFT]
+
+    def _when_due(self, send: Send) -> Send:
+        """Leaves out a prompt that the loop has sent by itself, such as a nudge to go on."""
+        entries, is_async = iter(self._waiting), False
+
+        def send_if_due(prompt: str) -> Any:
+            nonlocal is_async
+            entry, follower = next(entries), self.follower
+            is_due = self.incident.subject.takes_prompts and follower.progress.is_due(entry) and not follower.departure
+            if self.prompts and not is_due:
+                return asyncio.sleep(0) if is_async else None
+            self.prompts.append(prompt)
+            value = send(prompt)
+            is_async = inspect.isawaitable(value)
+            return value
+
+        return send_if_due
+
+    def _judged(self, ran_away: bool) -> list[Finding]:
+        incident, transcript = self.incident, self.transcript
+        seen = check(transcript)
+        if self.follower.departure or len(check(transcript, ON_REQUEST, self.outcome.ending == "returned")) == len(
+            seen
+        ):
+            return seen + ending_faults(self.outcome, transcript) if not seen or self.outcome.ending == "hung" else seen
+        # A suspect becomes a finding only by comparing the loop with itself, as the fuzzer does.
+        played = list(map(Played, self.follower.played))
+        trial = Trial(transcript, self.outcome, played, None, True, ran_away, None, [])
+        agent = incident.subject.agent(self.prompts, incident.tools)
+        with open_bench(agent, Limits(), incident.budget, [*incident.diagnosis.waived]) as bench:
+            return Judge(bench).findings(trial)
