@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 from stopreason.adapters.hosts import is_api_host
+from stopreason.adapters.langchain import patch_langchain
 from stopreason.adapters.patches import Patches
 from stopreason.adapters.sdk import patch_sdk
 
@@ -33,7 +34,7 @@ def httpx_libraries() -> list[ModuleType]:
 def patch_all(patches: Patches, current: Current) -> None:
     for lib in httpx_libraries():
         _patch_httpx(patches, current, lib)
-    patch_sdk(patches, current)
+    _patch_above_http(patches, current)
     if aiohttp := sys.modules.get("aiohttp"):
         patches.wrap(aiohttp.ClientSession, "_request", partial(_aiohttp_request, current))
     if adapters := sys.modules.get("requests.adapters"):
@@ -44,13 +45,18 @@ def patch_all(patches: Patches, current: Current) -> None:
     patches.wrap(socket, "getaddrinfo", partial(_guarded_lookup, current))
 
 
+def _patch_above_http(patches: Patches, current: Current) -> None:
+    patch_sdk(patches, current)
+    patch_langchain(patches, current)
+
+
 def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
     def diverted(transport: Any, url: Any) -> "_Diverted | None":
         interception = current()
         base = interception and interception.hosts.base_of(url)
         if not interception or not base:
             return None
-        patch_sdk(patches, current)  # the agent may have imported it only now
+        _patch_above_http(patches, current)  # the agent may have imported them only now
         return _Diverted(lib, interception.target, base, transport)
 
     def transport_for_url(original: Any) -> Any:
