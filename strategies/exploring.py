@@ -7,31 +7,34 @@ import hypothesis
 import msgspec
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from stopreason.strategies.moves import INPUT_MOVES, MOVES
 from stopreason.strategies.plan import Plan, Step
 from stopreason.strategies.replies import chunk_lengths
 
-_MOST_LEADING = 6
+_MOST_LEADING = 5
 
 
 def plans(going: Sequence[str], moves: Sequence[str], tools: Sequence[str], streams: bool) -> st.SearchStrategy[Plan]:
     """Replies after which the loop is known to go on, then any: so that little of a plan goes unplayed."""
 
     def steps(names: Sequence[str]) -> st.SearchStrategy[Step]:
-        def step(move: str, tool: str | None, variant: int, delivery: dict[str, object]) -> Step:
-            return Step(move, tool, variant if move in INPUT_MOVES else 0, **delivery)  # type: ignore[arg-type]
+        # One draw for a step: drawing its fields apart costs more than running it.
+        choices = [
+            Step(name, tool, index % 3 if name in INPUT_MOVES else 0)
+            for index, tool in enumerate([None, *tools])
+            for name in names
+        ]
+        return st.sampled_from(choices)
 
-        return st.builds(step, st.sampled_from(names), st.sampled_from([None, *tools]), st.integers(0, 1), deliveries)
+    def plan(leading: list[Step], last: Step, chunks: tuple[int, ...], cut: tuple[str, int] | None) -> Plan:
+        return Plan((*(replace(step, chunks=chunks) for step in leading), replace(last, chunks=chunks, cut=cut)))
 
-    cuts = st.tuples(st.sampled_from(["close", "drop", "error"]), st.integers(1, 12))
-    deliveries: st.SearchStrategy[dict[str, object]] = st.just({})
-    if streams:
-        deliveries = st.fixed_dictionaries({}, optional={"chunks": chunk_lengths()}) | st.one_of(
-            st.just({}), st.fixed_dictionaries({"cut": cuts})
-        )
+    chunks = st.just(()) | chunk_lengths() if streams else st.just(())
+    cuts = st.none() | st.tuples(st.sampled_from(["close", "drop", "error"]), st.integers(1, 12))
     leading = st.lists(steps(going or moves), min_size=1, max_size=_MOST_LEADING)
-    return st.builds(lambda lead, last: Plan((*lead, last)), leading, steps(moves))
+    return st.builds(plan, leading, steps(moves), chunks, cuts if streams else st.none())
 
 
 def explore(strategy: st.SearchStrategy[Plan], examples: int, seed: int, attempt: Callable[[Plan], object]) -> None:

@@ -16,6 +16,7 @@ from stopreason.protocol.jsontext import JSON, plain
 from stopreason.report import AgentBug, publish, reactions_table
 from stopreason.scripts import builders
 from stopreason.scripts.script import Script, Turns
+from stopreason.scripts.turn import Turn
 from stopreason.strategies.agents import Agent, Command, Function
 from stopreason.strategies.crashes import Allowed
 from stopreason.strategies.exploring import Memory, explore, plans
@@ -25,13 +26,12 @@ from stopreason.strategies.plan import Offers, ToolFault
 from stopreason.strategies.progress import progress
 from stopreason.strategies.reach import Reach
 from stopreason.strategies.search import Search
-from stopreason.strategies.shrinking import Shrinker
+from stopreason.strategies.shrinking import Shrinker, Sighting
 from stopreason.strategies.spies import Tools, spying_on
 from stopreason.strategies.trials import Bench
 from stopreason.strategies.write_up import agent_source, identity, source_of, write_up
 
 _Item = TypeVar("_Item")
-_PROCESS_COST = 10  # a run that starts a process is worth this many that do not
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,16 @@ def fuzz(
     recall = seed is None
     if seed is None:
         seed = 0 if settings().derandomize else random.SystemRandom().randrange(10**6)
-    with _bench(runner, limits, max_requests, waived, _several(hosts), opening) as bench, spying_on(tools) as named:
+    with open_bench(runner, limits, max_requests, waived, _several(hosts), opening) as bench, spying_on(tools) as named:
         search, reach = Search(bench, Judge(bench, allowed, checks)), Reach(bench, named)
         if only is None:
             _search(search, reach, seed, examples, shard, recall)
         else:
-            trial = bench.run(Script(then=only.tail or closing), fault)
+            bench.trusting = True
+            trial = bench.run(script := Script(then=only.tail or closing), fault)
             reach.require_request(trial)
-            search.examine(trial, max(len(only.tail), 1))
+            for finding in search.judge.findings(trial):
+                search.sightings.setdefault((finding.kind, finding.code, ""), Sighting(finding, trial, script))
     options = {"allow": _listed(allowed), "invariants": _listed(checks), "tools": named and _tools_source(tools)}
     options = {name: source for name, source in options.items() if source}
     findings = [write_up(sighting, bench, options) for sighting in search.sightings.values()]
@@ -135,7 +137,7 @@ def shrink(
 ) -> Finding | None:
     """The fault of this kind that a script brings out, with the script shrunk; None if there is none."""
     runner = agent if isinstance(agent, Agent) else Function(agent)
-    with _bench(runner, Limits(), script.max_requests or max_requests, [*ignore]) as bench:
+    with open_bench(runner, Limits(), script.max_requests or max_requests, [*ignore]) as bench:
         bench.trusting = True
         judge = Judge(bench, allow)
         trial = bench.run(Script(script.turns, then=script.tail or builders.answer()))
@@ -145,13 +147,13 @@ def shrink(
 
 
 @contextmanager
-def _bench(
+def open_bench(
     agent: Agent,
     limits: Limits,
     max_requests: int,
     ignore: Sequence[str],
     hosts: Sequence[str] = (),
-    opening: Sequence[Any] = (),
+    opening: Sequence[Turn] = (),
 ) -> Iterator[Bench]:
     # Whatever an agent's threads send between two runs ends here, and never at the real API.
     between_runs = FakeClaude(hosts=hosts).open()
@@ -170,13 +172,13 @@ def _search(
     brief = isinstance(bench.agent, Command)
     memory = Memory(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0] + identity(bench.agent))
     if examples is None:
-        examples = settings().max_examples // (_PROCESS_COST if brief else 1)
+        examples = settings().max_examples // (20 if brief else 2)  # the fixed sweep is the rest of the work
     stage = 0
     with progress(bench.agent.name) as show:
         bench.after_each.append(lambda _: show(stage, f"{bench.runs} runs, {len(search.sightings)} found"))
         first = search.start()
         reach.require_request(first)
-        if first.outcome.ending == "hung":
+        if first.outcome.ending == "hung" and search.sightings:
             return
         search.learn_tools()
         for plan in memory.recall() if recall else ():

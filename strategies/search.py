@@ -36,7 +36,8 @@ class Search:
 
     def attempt(self, plan: Plan) -> Trial:
         trial = self.bench.run(plan)
-        endless = " and ".join(dict.fromkeys(step.move for step in plan.cycle))
+        moves = list(dict.fromkeys(step.move for step in plan.cycle))
+        endless = "every kind of call" if moves[2:] else " and ".join(moves)
         self.coverage.record(trial, endless or None)
         if self.examine(trial, max(len(plan.cycle), 1)):
             self.failing.append(plan)
@@ -69,6 +70,8 @@ class Search:
         """The plainest run. A refusal that no reply caused would end every run, so it is reported and waived."""
         while True:
             trial = self.attempt(Plan())
+            if trial.outcome.ending == "hung" and not self.sightings and self.bench.runs < 3:
+                continue  # it was only slow to start
             refused = next((exchange for exchange in trial.exchanges if exchange.violation), None)
             if refused is None or refused.violation is None or self.bench.opening:
                 break
@@ -146,9 +149,12 @@ class Search:
             going = [step for step in steps if step.move in self.coverage.went_on]
             yield from (Plan(tuple(going[start : start + 4])) for start in range(0, len(going), 4))
             steps = [step for step in steps if step.move in ("end_turn with no content", "error 400", PAUSE)]
-        leads = [(_CALL,), (_CALL,) * _LATER] if answered else []
-        if PAUSE in self.coverage.went_on:
-            leads.append((Step(PAUSE),))
+        for step in steps if answered else ():
+            if step.move in self.coverage.went_on and MOVES[step.move].family != "failure":
+                yield Plan((_CALL, *[step] * _LATER))
+            else:
+                yield from (Plan((*[_CALL] * depth, step)) for depth in (1, _LATER))
+        leads = [(Step(PAUSE),)] if PAUSE in self.coverage.went_on else []
         for lead in (*leads, *self._stages):
             yield from (Plan((*lead, step)) for step in steps)
 
@@ -158,16 +164,20 @@ class Search:
         if brief:
             going = list({MOVES[step.move].family: step for step in reversed(going)}.values())[::-1]
         has_calls = _CALL in going
+        calls = [step for step in going if MOVES[step.move].family == "calls"]
+        calls += [Step(PLAIN_CALL, name) for name in self.bench.offers.answered[1:] if not brief]
+        going = list(dict.fromkeys(going + calls))
+        counted_alike = has_calls and self._counts_alike(calls)
         for step in going:
             family = MOVES[step.move].family
-            if not self._has_run_away(family if family in ("ending", "failure") else "uncapped"):
+            settled = step == _CALL or (counted_alike and family == "calls" and step.move != "two calls to one tool")
+            if not (settled or self._has_run_away(family if family in ("ending", "failure") else "uncapped")):
                 yield Plan((_CALL,) if step.move == "the last call again" else (), (step,))
         for stage in self._stages:
             if has_calls and not self._has_run_away("uncapped"):
                 yield Plan(stage, (_CALL,))
         others = [step for step in going if MOVES[step.move].family != "calls"]
         cycles = [(step, _CALL) for step in others if has_calls]
-        cycles += [(Step(PLAIN_CALL, name),) for name in self.bench.offers.answered[1:_TOOLS_WITH_ODD_INPUTS]]
         kinds = list({MOVES[step.move].family: step for step in reversed(others)}.values())
         cycles += [(first, second) for index, first in enumerate(kinds) for second in kinds[:index]]
         if has_calls and Step(PAUSE) in going and not self._has_run_away():
@@ -177,6 +187,16 @@ class Search:
         for cycle in cycles:
             if not self._has_run_away():
                 yield Plan((), cycle)
+
+    def _counts_alike(self, calls: Sequence[Step]) -> bool:
+        """Whether each kind of call uses up the loop's cap as a plain one does. Then none needs a long run of its own."""
+        plain = self.attempt(Plan((), (_CALL,)))
+        cap = len(plain.played)
+        room = cap - len(self.bench.opening) - 2
+        if plain.ran_away or room < 2 or any(exchange.violation for exchange in plain.exchanges):
+            return False
+        mixes = (Plan((), (_CALL, *calls[start : start + room])) for start in range(1, len(calls), room))
+        return all(len(self.attempt(mix).played) == cap for mix in mixes)
 
     def _has_run_away(self, cause: str | None = None) -> bool:
         return any(key[:2] == ("runaway", "") and cause in (None, key[2]) for key in self._known)

@@ -1,6 +1,6 @@
 """Making a script as short and as plain as its fault allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,7 +14,8 @@ from stopreason.strategies.judge import Judge
 from stopreason.strategies.moves import family_of
 from stopreason.strategies.trials import Bench, Trial
 
-_MOST_ATTEMPTS = 250
+_MOST_REQUESTS = 800  # for one fault, beyond ten times the run that showed it
+_LONG_TAIL = 4
 _PERIODS = 3
 
 
@@ -29,8 +30,12 @@ class Sighting:
 
 
 def runaway_cause(trial: Trial) -> str:
+    return _cause_in(played.turn for played in trial.played[len(trial.played) // 2 :])
+
+
+def _cause_in(endless: Iterable[Turn]) -> str:
     """Going on after an ending, retrying without end and having no cap are three faults."""
-    families = {family_of(played.turn) for played in trial.played[len(trial.played) // 2 :]}
+    families = set(map(family_of, endless))
     return next((family for family in ("ending", "failure") if families == {family}), "uncapped")
 
 
@@ -38,6 +43,8 @@ class Shrinker:
     def __init__(self, bench: Bench, judge: Judge, finding: Finding, trial: Trial) -> None:
         self._bench, self._judge = bench, judge
         self._tried: set[str] = set()
+        self._give_up_at = bench.requests + _MOST_REQUESTS + 10 * len(trial.exchanges)
+        self._endless = finding.kind == "runaway" and trial.ran_away and runaway_cause(trial)
         self._best = Sighting(finding, trial, bench.script(trial.turns_before(None)), repeatable=False)
 
     def shrink(self, period: int = 1) -> Sighting:
@@ -48,16 +55,18 @@ class Shrinker:
         while before != self._best.script:
             before = self._best.script
             self._shrink(lambda script: script.turns, lambda script, turns: Script(turns, then=script.tail))
-            if self._best.trial.ran_away and len(self._best.script.tail) < self._bench.max_requests // 2:
+            # Each attempt at a tail takes the whole budget of requests, and a long one was made to measure.
+            if self._endless and len(self._best.script.tail) <= _LONG_TAIL:
                 self._shrink(lambda script: script.tail, lambda script, tail: Script(script.turns, then=tail or None))
         return self._best
 
     def _first_scripts(self, period: int) -> Iterator[Script]:
         finding, trial, bench = self._best.finding, self._best.trial, self._bench
         turns = trial.turns_before(None)
-        if trial.ran_away and finding.kind == "runaway":
+        if self._endless:
             start = len(turns) - 1 if trial.tail_start is None else trial.tail_start
             before, tail = turns[len(bench.opening) : start], turns[start:]
+            yield Script(then=list(map(self._without_inputs, tail[:period])))
             yield Script(then=tail[:period])
             yield from (Script(before, then=tail[: period * times]) for times in range(1, _PERIODS + 1))
             yield Script(before, then=tail)
@@ -68,13 +77,13 @@ class Shrinker:
 
     def _attempt(self, script: Script) -> bool:
         key = repr(script)
-        if key in self._tried or len(self._tried) >= _MOST_ATTEMPTS or not script.tail:
+        if key in self._tried or self._bench.requests > self._give_up_at or not script.tail:
+            return False
+        if self._endless and self._best.repeatable and _cause_in(script.tail) != self._endless:
             return False
         self._tried.add(key)
         target = self._best.finding
         trial = self._bench.run(script, self._best.trial.fault)
-        if target.kind == "runaway" and trial.ran_away and runaway_cause(trial) != runaway_cause(self._best.trial):
-            return False
         found = self._judge.findings(trial, lambda other: (other.kind, other.code) == (target.kind, target.code))
         if found:
             self._best = Sighting(found[0], trial, script)

@@ -53,7 +53,7 @@ class Bench:
     ) -> None:
         self.agent, self.offers, self.max_requests, self.opening = agent, offers, max_requests, tuple(opening)
         self.ignore = list(ignore)
-        self.trusting = False  # the turns come from a recording, so the API did send them
+        self.trusting = False  # the turns are the user's, or come from a recording
         self.runs = self.requests = 0
         self.after_each: list[Callable[[Trial], None]] = []
         self._hosts = hosts

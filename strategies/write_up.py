@@ -66,16 +66,19 @@ def _test(finding: Finding, script: Script, agent: Agent, options: dict[str, str
     source = agent_source(agent)
     arguments = "".join(f", {name}={value}" for name, value in options.items())
     body = f"script = {script!r}\n    fuzz({source}, only=script{arguments})"
-    called = {node.func.id for node in ast.walk(ast.parse(repr(script))) if _calls_a_name(node)}  # type: ignore[attr-defined]
-    names = sorted(called | {"fuzz"} | {"conversation"} & set(source.partition("(")[:1]))
+    names = sorted(
+        builders_in(repr(script)) | {"fuzz"} | ({"conversation"} if source.startswith("conversation(") else set())
+    )
     imports = f"from stopreason import {', '.join(names)}\n"
     if isinstance(agent, Command):
         imports += "from stopreason.strategies import Command\n"
     return f"{imports}\n\ndef test_{finding.kind.replace('-', '_')}():\n    {body}\n"
 
 
-def _calls_a_name(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id != "float"
+def builders_in(source: str) -> set[str]:
+    """The names that an expression calls, which a test must import."""
+    calls = (node.func for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    return {function.id for function in calls if isinstance(function, ast.Name)} - {"float"}
 
 
 def agent_source(agent: Agent) -> str:

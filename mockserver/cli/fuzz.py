@@ -33,9 +33,7 @@ def _pinned(context: click.Context, parameter: click.Parameter, given: tuple[str
 @click.option("--seed", type=int, help="Repeat an earlier search.")
 @click.option("--examples", type=click.IntRange(0), help="How many random combinations to try after the fixed sweep.")
 @click.option("--max-requests", type=click.IntRange(1), default=100, show_default=True, help="More is a runaway.")
-@click.option(
-    "--hang-after", type=click.FloatRange(0, min_open=True), help="Seconds without a request that make a hang."
-)
+@click.option("--hang-after", type=click.FloatRange(0, min_open=True), help="This many silent seconds is a hang.")
 @click.option("--allow", multiple=True, metavar="EXCEPTION", help="A type of exception that is no crash.")
 @click.option("--ignore", multiple=True, metavar="RULE", help="A rule of the API to waive.")
 @click.option("--invariant", "invariants", multiple=True, metavar="FILE.py:FUNC", help="A check of each transcript.")

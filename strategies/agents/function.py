@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from stopreason.adapters.callers import user_line
+from stopreason.adapters.loopback import loopback
 from stopreason.adapters.transport import Stopped
 from stopreason.engine.budget import LAST_WARNINGS
 from stopreason.fake import FakeClaude
@@ -18,7 +19,6 @@ from stopreason.strategies.agents.worker import Job, Worker
 
 _ENDLESS_SLEEP = 600  # one this long is a hang, unless it backs off from a failed request
 _SWALLOWED_STOPS = 20
-_PATIENCE_WITH_IMPORTS = 12
 _TIME_TO_SETTLE = 0.2
 
 
@@ -36,8 +36,6 @@ class Function(Agent):
         self._asleep: Outcome | None = None
 
     def __enter__(self) -> Self:
-        from stopreason.adapters.loopback import loopback
-
         loopback()  # its thread must keep real time
         self._time = VirtualTime(self._before_jump)
         self._time.open()
@@ -84,7 +82,7 @@ class Function(Agent):
                 if parked.is_set():
                     return Outcome("stopped")
                 importing = any(frame.f_code.co_name == "_find_and_load" for frame, _ in worker.frames())
-                if self._patience.is_spent(fake, _PATIENCE_WITH_IMPORTS if importing else 1):
+                if self._patience.is_spent(fake, importing):
                     return Outcome("hung", location=user_line(worker.frames()))
             self._patience.heard()
             return None

@@ -48,26 +48,34 @@ class Agent(ABC):
 
 
 class Patience:
-    """How long an agent may go without a request. Once it has hung, later hangs are recognised sooner."""
+    """How long an agent may go without a request. Each hang makes the next quicker to recognise."""
 
     def __init__(self, seconds: float) -> None:
         self._limit = seconds
         self._longest = 0.0  # of the silences that ended
-        self._since = 0.0
-        self._requests = 0
+        self.start()
 
     def start(self) -> None:
-        self._since, self._requests = time.monotonic(), 0
+        self._silence, self._requests, self._clocks = 0.0, 0, _clocks()
 
     def heard(self) -> None:
-        now = time.monotonic()
-        self._longest, self._since = max(self._longest, now - self._since), now
+        self._longest, self._silence = max(self._longest, self._silence), 0.0
 
-    def is_spent(self, fake: FakeClaude, times: float = 1) -> bool:
+    def is_spent(self, fake: FakeClaude, importing: bool = False) -> bool:
+        """Call it often. Time spent importing, or waiting for a busy machine, counts for less."""
+        before, self._clocks = self._clocks, _clocks()
+        waited, computed = (now - then for now, then in zip(self._clocks, before, strict=True))
+        passed = min(waited, max(computed, waited / 4)) if computed > waited / 50 else waited
+        self._silence += passed / 12 if importing else passed
         if len(fake.transcript.exchanges) != self._requests:
             self._requests = len(fake.transcript.exchanges)
             self.heard()
-        if time.monotonic() - self._since < self._limit * times:
+        if self._silence < self._limit:
             return False
-        self._limit = min(self._limit, max(_QUICKEST_HANG, 3 * self._longest))
+        self._limit = min(self._limit, max(self._limit / 5, _QUICKEST_HANG, 3 * self._longest))
         return True
+
+
+def _clocks() -> tuple[float, float]:
+    """The wall, and the CPU time of the other threads."""
+    return time.monotonic(), time.process_time() - time.thread_time()
