@@ -45,9 +45,13 @@ class Failure(AssertionError):
 class AgentBug(Failure):
     """The code under test is at fault. `findings` has one entry for each distinct fault."""
 
+    __module__ = "stopreason"  # pytest's one-line summary has little room
+
 
 class ScriptError(Failure):
     """The test's own script is at fault."""
+
+    __module__ = "stopreason"
 
 
 def _restore(kind: type[Failure], args: tuple[Any, ...], state: dict[str, Any]) -> Any:

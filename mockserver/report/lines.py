@@ -156,7 +156,7 @@ class _Wording:
         entry = row.entry
         if entry is None:
             return row.text()
-        said = body(entry, row.step.exchange, self._redactor)
+        said = body(entry, self._redactor)
         if entry.side is None:
             return clip(said, _WIDTH) or ("(empty)" if entry.block.get("type") == "text" else "")
         name = clip(self._redactor.text(tool_name(entry)), 40)
@@ -164,12 +164,12 @@ class _Wording:
         id = _stem(id) if self._stems[_stem(entry.id)] == 1 else id
         if entry.side == "result":
             is_shown = _is_beside_call(entry) and entry.partner in self._entries
-            return f"{name}  {id}  {'' if is_shown else self._result(entry, row)}".strip()
-        result = f" -> {self._result(entry.partner, row)}" if entry.partner else ""
+            return f"{name}  {id}  {'' if is_shown else self._result(entry)}".strip()
+        result = f" -> {self._result(entry.partner)}" if entry.partner else ""
         return f"{name} {clip(said, _WIDTH // 2)}  {id}{result}"
 
-    def _result(self, result: Entry, row: _Row) -> str:
-        said = clip(body(result, row.step.exchange, self._redactor), _WIDTH // 2) or "(empty)"
+    def _result(self, result: Entry) -> str:
+        said = clip(body(result, self._redactor), _WIDTH // 2) or "(empty)"
         return f"error: {said}" if is_error(result) else said
 
 

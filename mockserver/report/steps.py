@@ -18,6 +18,7 @@ class Entry(Struct, eq=False):
     block: JSON
     place: tuple[int, int] | None = None  # in the request's messages; None in a reply
     partner: "Entry | None" = None  # a call's result, or a result's call
+    partial_json: str | None = None  # of a call that was cut
     mark: str = ""
 
     @property

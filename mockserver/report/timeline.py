@@ -11,6 +11,7 @@ from stopreason.checks import Finding
 from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Message
+from stopreason.report.arrival import arrived
 from stopreason.report.marks import mark, reach
 from stopreason.report.steps import Entry, Step
 from stopreason.report.text import counted
@@ -100,8 +101,10 @@ class _Weaver:
                 entries = _entries(step, range(0 if step.change else reach, len(messages)))
         step.sent = entries
         step.is_history |= len({entry.role for entry in entries}) > 1
-        blocks = exchange.content if isinstance(exchange.content, list) else []
-        step.replied = [Entry(exchange.number, "assistant", block) for block in blocks if isinstance(block, dict)]
+        blocks, partial_json = arrived(exchange)
+        step.replied = [Entry(exchange.number, "assistant", block) for block in blocks]
+        if blocks:
+            step.replied[-1].partial_json = partial_json
         self._shown.update(map(self._key, messages[start:]))
         self._remember(step)
         return step

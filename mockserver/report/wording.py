@@ -38,12 +38,12 @@ def is_error(result: Entry) -> bool:
     return result.block.get("is_error") is True or result.block.get("status") == "failed"
 
 
-def body(entry: Entry, exchange: Exchange, redactor: Redactor) -> str:
+def body(entry: Entry, redactor: Redactor) -> str:
     """A call's input, a result's content, or any other block's text."""
     block = entry.block
     if entry.side == "call":
-        if exchange.partial_json is not None and not entry.place and block is exchange.content[-1]:
-            return redactor.body(exchange.partial_json.encode(errors="replace")).decode(errors="replace")
+        if entry.partial_json is not None:
+            return redactor.body(entry.partial_json.encode(errors="replace")).decode(errors="replace")
         return _json(block.get("input"), redactor)
     return _content(block.get("content", "") if entry.side else [block], redactor)
 

@@ -22,7 +22,7 @@ def shown(direct):
 
 
 def test_errors_retries_and_cut_streams():
-    direct = Direct(error(529), say("Half a rep").cut(), reply(), say("Whole."))
+    direct = Direct(error(529), say("Half a reply.").chunks([10]).cut(after=3), reply(), say("Whole."))
     for _ in range(3):
         direct.send([user("Hi.")], stream=True)
     assert shown(direct) == [

@@ -134,5 +134,5 @@ def test_the_shards_of_a_real_fuzz_run(run, pytester):
     root = Path(__file__).parents[2]
     run("test_fuzz.py", "-n", "2", "-o", f"pythonpath={root}", "--stopreason-report", "report.json")
     report = json.loads((pytester.path / "report.json").read_text())
-    assert [len(finding["tests"]) for finding in report["findings"] if finding["code"] == "tool-result-missing"] == [2]
+    assert (report["findings"][0]["kind"], len(report["findings"][0]["tests"])) == ("pairing", 2)
     assert len(report["reactions"]) == 1

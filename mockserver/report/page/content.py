@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from copy import copy
 from typing import Any
 
 from msgspec.structs import astuple
 
 from stopreason.checks import Finding
-from stopreason.engine.delivery import deliver
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import Redactor
 from stopreason.protocol.request import Settings
+from stopreason.report.arrival import reply_bytes
 from stopreason.report.messages import evidence, findings_json, reactions_json
 from stopreason.report.publishing import Result
 from stopreason.report.reproduction import reproduction
@@ -19,7 +18,6 @@ from stopreason.report.steps import Entry, Step
 from stopreason.report.text import abridge, clip, safe
 from stopreason.report.timeline import timeline
 from stopreason.report.wording import body, ending, is_error, label, redactor_for, tool_name
-from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Transcript, Usage, cost_of
 
 _LONGEST_BLOCK = 20_000
@@ -103,7 +101,7 @@ def _step(step: Step, numbers: dict[Entry, int], redactor: Redactor) -> JSON:
         return clip(redactor.text(str(text)), 600) if text else ""
 
     def entry_content(entry: Entry) -> JSON:
-        content: JSON = {"kind": short(label(entry)), "text": abridge(body(entry, exchange, redactor), _LONGEST_BLOCK)}
+        content: JSON = {"kind": short(label(entry)), "text": abridge(body(entry, redactor), _LONGEST_BLOCK)}
         if entry.side:
             content |= {"side": entry.side, "key": numbers[entry], "name": short(tool_name(entry))}
             content |= {"id": clip(redactor.value(entry.id, "id"), 80), "error": is_error(entry)}
@@ -166,12 +164,7 @@ def _raw_json(value: Any, redactor: Redactor, field: str = "") -> str:
 
 
 def _raw_reply(exchange: Exchange, redactor: Redactor) -> str:
-    """The recorded bytes, or else those that the fake sent, which stop where a fault cut them."""
-    wire = exchange.wire
-    if wire is None and exchange.message and exchange.streamed and (exchange.turn or exchange.delivered):
-        response = deliver(copy(exchange), exchange.turn or Turn(), exchange.message)
-        wire = response.body + b"".join(step for step in response.steps or () if isinstance(step, bytes))
-    if wire is None:
+    if (wire := reply_bytes(exchange)) is None:
         reply = exchange.message or (exchange.error and {"type": "error", "error": exchange.error})
         return _raw_json(reply, redactor) if reply else ""
     redacted = redactor.body(wire) if wire.lstrip().startswith(b"{") else redactor.stream(wire)[0]
