@@ -99,7 +99,7 @@ def size_beside_vcrpy(folder: Path, stream: bool) -> float:
     return (folder / "marker.jsonl").stat().st_size / (folder / "vcrpy.yaml").stat().st_size
 
 
-def _seconds_per_call(way: Way, folder: Path, history: int, deltas: int, calls: int = 30) -> float:
+def _seconds_per_call(way: Way, folder: Path, history: int, deltas: int, calls: int = 20) -> float:
     """One chat, on top of `history` messages of 2 KB. Setting up is left out; writing the file is counted."""
     messages = [{"role": ("user", "assistant")[index % 2], "content": _prose(2000)} for index in range(history)]
     with _upstream(lambda request: say(_prose(20 * deltas or 100)).chunks(deltas or 1)) as url:
@@ -136,7 +136,7 @@ def measure() -> list[tuple[str, float, str]]:
         ways = {"middleware": _middleware, "marker": _marker, "proxy": _proxy, "vcrpy": _vcrpy}
         for label, *shape in (("small", 0, 0), ("200 deltas", 0, 200), ("200 KB history", 100, 0)):
             rounds = [
-                {way: _seconds_per_call(way, folder, *shape) for way in (_plain, *ways.values())} for _ in range(5)
+                {way: _seconds_per_call(way, folder, *shape) for way in (_plain, *ways.values())} for _ in range(3)
             ]
             best = {way: min(each[way] for each in rounds) for way in rounds[0]}
             rows += [

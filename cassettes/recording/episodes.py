@@ -18,7 +18,8 @@ class Episodes:
         self.unplayed = [(request, exchange) for exchange in played if (request := reader.read(exchange))]
 
     def take(self, live: Exchange) -> Exchange | None:
-        if (body := live.api_request) is None:
+        body = live.api_request
+        if body is None or (live.platform == "bedrock" and body.get("stream")):  # a cassette lacks its binary framing
             return None
         actual = request_of(body)
         for position, (recorded, exchange) in enumerate(self.unplayed):

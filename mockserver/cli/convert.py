@@ -13,7 +13,9 @@ from stopreason.report import safe, show
 from stopreason.report.text import counted
 
 
-def _compile(context: click.Context, option: click.Parameter, patterns: tuple[str, ...]) -> list[re.Pattern[str]]:
+def compile_patterns(
+    context: click.Context, option: click.Parameter, patterns: tuple[str, ...]
+) -> list[re.Pattern[str]]:
     try:
         return [re.compile(pattern) for pattern in patterns]
     except (re.error, OverflowError) as error:
@@ -24,7 +26,7 @@ redact_option = click.option(
     "--redact",
     metavar="PATTERN",
     multiple=True,
-    callback=_compile,
+    callback=compile_patterns,
     help="Also remove what this regular expression matches. Can be repeated.",
 )
 

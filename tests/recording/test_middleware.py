@@ -332,6 +332,7 @@ def bytes_held_by(make_recorder, work):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_a_growing_history_is_held_once(upstream, folder):
     upstream.script(*[LOOK] * 20, say("Done."))
     history = 20 * 50_000
@@ -339,7 +340,7 @@ def test_a_growing_history_is_held_once(upstream, folder):
     assert history < held < 1.3 * history
 
 
-@pytest.mark.parametrize("size", [10, 20_000])
+@pytest.mark.parametrize("size", [10, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_memory_stays_within_max_bytes(upstream, folder, size):
     upstream.script(then=say("Fine. " * 10).chunks(10))
 
@@ -381,3 +382,22 @@ def test_a_compressed_stream_is_followed(upstream, compressed_upstream, recorder
     with pytest.raises(anthropic.APIStatusError), client_of(recorder) as client:
         agent(client, stream=True)
     assert [len(load(path).exchanges) for path in written(recorder, folder)] == [2]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_forked_worker_writes_its_own_incidents(upstream, folder):
+    upstream.script(then=error(400))
+    program = f"""
+import contextlib, os
+from stopreason.cassettes.recording import Recorder
+from tests.recording.agents import ask
+recorder = Recorder({str(folder)!r})
+def fail(prompt):
+    with contextlib.suppress(Exception):
+        ask(prompt, middleware=[recorder])
+fail("Parent")
+os.wait() if os.fork() else fail("Child")
+"""
+    subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert sorted(prompts(load(path)) for path in folder.iterdir()) == [["Child"], ["Parent"]]

@@ -4,12 +4,15 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import anthropic
 import httpx
 import pytest
 import requests
 
+import examples
+from examples import correct_loop
 from stopreason import AgentBug, FakeClaude, call, error, say
 from stopreason.cassettes import CassetteError, load
 from stopreason.cassettes.recording import use_cassette
@@ -262,3 +265,22 @@ def test_behind_a_company_proxy_calls_still_go_through_that(upstream, compressed
         with use_cassette(path, mode="once", upstream=behind):
             assert ask() == "Fine."
     assert (len(company.seen), texts(load(path))) == (1, ["Fine."])
+
+
+def test_the_example_cassette_replays_and_says_how_it_was_made():
+    path = Path(examples.__file__).parent / "cassettes" / "weather.jsonl"
+    with use_cassette(path):
+        assert correct_loop.run("Weather in Paris?") == "It is 18 C."
+    assert "not the real API" in load(path).origin
+
+
+@pytest.mark.slow
+def test_a_bedrock_stream_is_signed_and_kept_as_events(upstream, path, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    upstream.script(say("From sk-ant-api03-planted0123456789."))
+    options = {"aws_access_key": "a", "aws_secret_key": "b", "aws_region": "us-east-1", "base_url": upstream.url}
+    replies = []
+    for mode in ("once", "none"):
+        with use_cassette(path, mode=mode), anthropic.AnthropicBedrock(**options) as client:
+            replies.append(send(client, question(model="anthropic.claude-sonnet-4-6"), stream=True).content[0].text)
+    assert replies == ["From sk-ant-api03-planted0123456789.", "From [REDACTED]."]

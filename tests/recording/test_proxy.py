@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from stopreason import say
 from stopreason.cassettes import load
 from stopreason.cli import main
+from stopreason.protocol.request import MAX_BODY_BYTES
 from tests.recording.agents import ask, prompts, question, send, texts
 from tests.recording.servers import STOPREASON, proxy_process, raw_call, running_proxy
 from tests.recording.test_modes import CHILD
@@ -227,3 +228,16 @@ def test_wrong_use_is_refused_before_anything_runs(upstream, path, tmp_path):
         assert "cannot listen" in refusal(new, "--port", port)
     assert "this proxy itself" in refusal(new, "--port", port, upstream_url=f"http://localhost:{port}")
     assert (path.read_text(), new.exists()) == ("my notes", False)
+
+
+def test_a_request_past_the_apis_limit_is_refused(upstream, proxy, path):
+    with raw_call(proxy, body=b" " * (MAX_BODY_BYTES + 1)) as response:
+        assert response.status == 413
+    assert not path.exists()
+
+
+def test_a_file_that_stops_being_writable_stops_the_recorder(upstream, path):
+    upstream.script(say("Fine."))
+    program = f"import os; os.mkdir({str(path)!r})\n{CHILD}"
+    result = record(path, "--upstream", upstream.url, "--", sys.executable, "-Sc", program)
+    assert (result.exit_code, "after 0 exchanges" in result.output) == (2, True)
