@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stopreason._exports import *  # noqa: F403
+    from stopreason.strategies import FuzzError as FuzzError
     from stopreason.strategies import Report as Report
+    from stopreason.strategies import conversation as conversation
     from stopreason.strategies import fuzz as fuzz
+    from stopreason.strategies import spy as spy
 else:
     # pytest imports this package in every run, so its names load on first use: the fuzzer's apart from the rest.
-    _FUZZER = ("Report", "fuzz")
+    _FUZZER = ("FuzzError", "Report", "conversation", "fuzz", "spy")
 
     def __getattr__(name: str) -> Any:
         if name in ("cassettes", "strategies"):

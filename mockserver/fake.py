@@ -50,13 +50,14 @@ class FakeClaude:
     def script(self, *turns: Turns | Script, then: Turns | None = None, **options: Any) -> Self:
         """Adds turns to those still to come. `then` answers everything after them. `options` are `Script`'s."""
         if len(turns) == 1 and isinstance(given := turns[0], Script):
-            options = {"max_requests": given.max_requests, "checks": given.checks} | options
+            options = {"max_requests": given.max_requests, "checks": given.checks, "ignore": given.ignore} | options
             script = Script(given.turns, then=given.then if then is None else then, **options)
         else:
             script = Script(*turns, then=then, **options)  # type: ignore[arg-type]
         with self.engine.lock:
             if not isinstance(self.engine.player, ScriptPlayer):
                 raise RuntimeError("this fake is replaying a recording, so it cannot take a script too")
+            self.engine.waive(script.ignore)
             self.engine.player.extend(script)
             self._scripts.append(script)
             if script.max_requests is not None:
@@ -134,7 +135,8 @@ class FakeClaude:
         if finding.exchange is None or finding.kind in ("script", "exhausted") or not self._scripts:
             return None
         before = (exchange for exchange in self.transcript.exchanges if exchange.number <= finding.exchange)
-        return Script([exchange.turn for exchange in before if exchange.turn], checks=self._scripts[-1].checks)
+        played, last = [exchange.turn for exchange in before if exchange.turn], self._scripts[-1]
+        return Script(played, checks=last.checks, ignore=last.ignore)
 
     def open(self) -> Self:
         """Starts intercepting. Prefer `with`, which also verifies."""

@@ -19,29 +19,36 @@ class Script:
     """Turns in order, then a tail that answers everything after them; a tail of several turns goes round.
 
     `max_requests` is where a loop that is still asking counts as a runaway. `checks` names checks that scripted
-    tests otherwise leave off. The `repr` is an expression that makes the same script.
+    tests otherwise leave off, and `ignore` waives rules. The `repr` is an expression that makes the same script.
     """
 
     turns: tuple[Turn, ...]
     tail: tuple[Turn, ...]
     max_requests: int | None
     checks: tuple[str, ...]
+    ignore: tuple[str, ...]
 
     def __init__(
-        self, *turns: Turns, then: Turns | None = None, max_requests: int | None = None, checks: Iterable[str] = ()
+        self,
+        *turns: Turns,
+        then: Turns | None = None,
+        max_requests: int | None = None,
+        checks: Iterable[str] = (),
+        ignore: Iterable[str] = (),
     ) -> None:
         tail = () if then is None else tuple(_flatten([then]))
         if any(turn.condition for turn in tail):
             raise ValueError("`then` answers every request; for a routed turn that repeats, use .when(...).always()")
-        vars(self).update(turns=tuple(_flatten(turns)), tail=tail, max_requests=max_requests, checks=tuple(checks))
+        vars(self).update(turns=tuple(_flatten(turns)), tail=tail, max_requests=max_requests)
+        vars(self).update(checks=_names(checks), ignore=_names(ignore))
 
     @property
     def then(self) -> Turn | list[Turn] | None:
         return self.tail[0] if len(self.tail) == 1 else list(self.tail) or None
 
     def __repr__(self) -> str:
-        checks = list(self.checks) or None
-        return expression("Script", *self.turns, then=self.then, max_requests=self.max_requests, checks=checks)
+        names = {"checks": list(self.checks) or None, "ignore": list(self.ignore) or None}
+        return expression("Script", *self.turns, then=self.then, max_requests=self.max_requests, **names)
 
     def _repr_pretty_(self, printer: "object", cycle: bool) -> None:
         printer.text(repr(self))  # type: ignore[attr-defined]  # Hypothesis would print the fields
@@ -60,6 +67,10 @@ def as_turn(value: object) -> Turn:
     if callable(value):
         return computed(value)
     raise TypeError(f"{value!r} is not a turn; make one with say(), call() or reply()")
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(sorted(set(names)))
 
 
 def _flatten(values: Iterable[Turns]) -> Iterator[Turn]:

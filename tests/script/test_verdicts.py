@@ -38,6 +38,13 @@ def test_a_waived_rule_lets_the_request_through():
         assert create(model="claude-3-opus-latest").content[0].text == "a"
 
 
+def test_a_script_can_carry_its_waivers(claude):
+    script = Script(say("a"), ignore="model-retired")
+    claude.script(script)
+    assert create(model="claude-3-opus-latest").content[0].text == "a"
+    assert repr(script) == 'Script(say("a"), ignore=["model-retired"])'
+
+
 def test_running_past_the_script_fails(claude):
     claude.script(say("a"))
     create()
