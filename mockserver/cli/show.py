@@ -1,5 +1,6 @@
 """`stopreason show`: a recording in the terminal, as a page or as JSON."""
 
+import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,10 @@ def command(file: Path, html: Path | None, as_json: bool) -> None:
 
     Exits with 1 if it holds a fault, such as a request that the API refuses.
     """
+    if gc.isenabled():
+        # All that is read stays in use, and looking through it for garbage takes most of the time on a long history.
+        gc.disable()
+        click.get_current_context().call_on_close(gc.enable)
     try:
         cassette = load(file)
     except CassetteError as error:

@@ -1,16 +1,14 @@
 """The exceptions that fail a test."""
 
-import pickle
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from stopreason.checks import Finding
-from stopreason.protocol.redaction import Redactor
-from stopreason.report.messages import describe_all
 
 if TYPE_CHECKING:
     from stopreason.checks.reactions import Reaction
+    from stopreason.protocol.redaction import Redactor
 
 
 class Failure(AssertionError):
@@ -20,8 +18,10 @@ class Failure(AssertionError):
         footer: str = "",
         reactions: Iterable["Reaction"] = (),
         *,
-        redactor: Redactor | None = None,
+        redactor: "Redactor | None" = None,
     ) -> None:
+        from stopreason.report.messages import describe_all
+
         self.findings = list(findings)
         self.reactions = list(reactions)
         self.redactor = redactor
@@ -61,6 +61,8 @@ def _restore(kind: type[Failure], args: tuple[Any, ...], state: dict[str, Any]) 
 
 
 def _portable(finding: Finding) -> Finding:
+    import pickle
+
     try:
         pickle.dumps(finding.script)
     except (pickle.PicklingError, AttributeError, TypeError):  # it holds a lambda or a local function

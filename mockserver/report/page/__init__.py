@@ -2,15 +2,36 @@
 
 import json
 from base64 import b64encode
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from stopreason.checks import Finding
+from stopreason.checks.reactions import Reaction
 from stopreason.protocol.documents import FilePath
 from stopreason.protocol.jsontext import JSON
+from stopreason.protocol.redaction import Redactor
+from stopreason.report.page.content import page_content
+from stopreason.report.publishing import Result
+from stopreason.transcript import Transcript
 
 _SCRIPTS = ("elements.js", "findings.js", "chart.js", "timeline.js", "page.js")
+
+
+def write_page(
+    path: FilePath,
+    title: str,
+    findings: Iterable[Finding] = (),
+    transcript: Transcript | None = None,
+    reactions: Iterable[Reaction] = (),
+    notes: Sequence[str] = (),
+    *,
+    redactor: Redactor | None = None,
+) -> None:
+    """Writes one self-contained HTML file, with each finding's conversation and `transcript`. May raise `OSError`."""
+    save(path, page_html(page_content(Result(title, tuple(findings), tuple(reactions), transcript, redactor), notes)))
 
 
 def page_html(content: JSON) -> str:
