@@ -6,7 +6,8 @@ from contextlib import suppress
 import click
 
 from stopreason.cassettes import Cassette, CassetteError, Exchange, load
-from stopreason.cassettes.replay import findings_of
+from stopreason.cassettes.replay import judged
+from stopreason.cassettes.replay.diagnosis import suspicion
 from stopreason.cli import FINDINGS, SOUND, UNUSABLE
 from stopreason.protocol import documents
 from stopreason.protocol.jsontext import JSON, encode
@@ -50,10 +51,12 @@ def _lint(file: str, ignore: tuple[str, ...], quiet: bool) -> JSON:
     except CassetteError as error:
         click.echo(safe(f"Error: {error}"), err=True)
         return {"file": file, "error": str(error)}
-    findings, redactor = findings_of(cassette, ignore), cassette.redactor()
+    (transcript, findings), redactor = judged(cassette, ignore), cassette.redactor()
     notes = redactor.value(cassette.notes)
+    if not findings and (symptom := suspicion(cassette, transcript)):
+        notes.append(redactor.text(f"Worth a `stopreason replay`: {symptom}."))
     if not quiet:
-        verdict = f"first fault at exchange {findings[0].exchange}" if findings else "no fault"
+        verdict = f"first fault at exchange {findings[0].exchange}" if findings else "nothing that the API refuses"
         heading = f"{file}: {verdict} ({cassette.format}, {counted(len(cassette.exchanges), 'exchange')})"
         show("\n  ".join([heading, *notes]) + ("\n" if findings else ""))
         if findings:

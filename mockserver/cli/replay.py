@@ -12,18 +12,18 @@ import click
 
 from stopreason.cassettes import CassetteError, load
 from stopreason.cli import FINDINGS, SOUND, Unusable
-from stopreason.cli.convert import _compile as compile_patterns
+from stopreason.cli.convert import compile_patterns as compile_patterns
 from stopreason.cli.lint import ignore_option
 from stopreason.cli.targets import TargetCommand, load_target
-from stopreason.incidents import IncidentError, Result, replay
-from stopreason.incidents.outward import fuzz_outward
+from stopreason.incidents import IncidentError, Result, fuzz_outward, replay
 from stopreason.incidents.regression import Location, source_of_test
 from stopreason.incidents.shrinking import shrink
 from stopreason.incidents.subject import Subject
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.redaction import Redactor
-from stopreason.report import findings_json, print_findings, reactions_table, show
+from stopreason.report import AgentBug, findings_json, print_findings, reactions_table, show
 from stopreason.report.text import counted
+from stopreason.strategies import FuzzError
 
 
 @click.command("replay", cls=TargetCommand)
@@ -88,7 +88,7 @@ def command(
             click.echo("No test was written: --shrink needs code that reproduces the fault.", err=True)
         if outward:
             output["fuzz"] = _fuzz(result, redactor, as_json, seed=seed, examples=examples)
-    except (CassetteError, IncidentError) as error:
+    except (CassetteError, IncidentError, FuzzError) as error:
         raise Unusable(str(error)) from None
     if as_json:
         click.echo(json.dumps(output))
@@ -150,9 +150,12 @@ def _write_test(result: Result, location: Location | None, path: Path, quiet: bo
 
 
 def _fuzz(result: Result, redactor: Redactor, quiet: bool, **options: int | None) -> JSON:
-    report = fuzz_outward(result, **options)
+    try:
+        report, found = fuzz_outward(result, **options), []
+    except AgentBug as failure:
+        report, found = vars(failure)["report"], failure.findings
     if not quiet:
         show(f"\n{reactions_table(report.reactions)}\n")
-        print_findings(report.findings, report.summary, redactor=redactor)
-    findings = findings_json(report.findings, redactor=redactor)
+        print_findings(found, report.summary, redactor=redactor)
+    findings = findings_json(found, redactor=redactor)
     return {"findings": findings, "runs": report.runs, "requests": report.requests, "seed": report.seed}

@@ -6,8 +6,8 @@ from typing import Any
 from stopreason.cassettes import Cassette, load
 from stopreason.cassettes.cassette import Patterns
 from stopreason.cassettes.replay import Comparison
+from stopreason.cassettes.replay.diagnosis import diagnose
 from stopreason.checks import Finding
-from stopreason.incidents.diagnosis import diagnose
 from stopreason.incidents.runs import Incident
 from stopreason.incidents.subject import IncidentError, Subject
 from stopreason.incidents.verdicts import Result, decide

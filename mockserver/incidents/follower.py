@@ -7,11 +7,11 @@ from itertools import cycle
 from stopreason import transcript as core
 from stopreason.cassettes.replay import Comparison, Difference
 from stopreason.cassettes.replay.conversations import Entry, Lineage, place_of
+from stopreason.cassettes.replay.diagnosis import Diagnosis, is_odd, prompt_of
+from stopreason.cassettes.replay.editable import editable
 from stopreason.cassettes.replay.player import earns_too
 from stopreason.cassettes.replay.progress import Progress, answered_calls, follows
 from stopreason.engine import NoTurn
-from stopreason.incidents.diagnosis import Diagnosis, is_odd, prompt_of
-from stopreason.incidents.editable import editable
 from stopreason.incidents.readings import Reading
 from stopreason.protocol.content import text_of
 from stopreason.protocol.request import Request
@@ -96,8 +96,8 @@ class Follower:
         for entry in sorted(self.progress.due(), key=lambda entry: entry not in self._thread):
             objections.append(self._objection(entry, request) or self._lacks_tool(entry, request))
             if objections[-1] is None:
-                found = self.progress.difference(entry, request)
-                self.difference = self.difference or (found and (entry, found))
+                if self.difference is None and (found := self.progress.difference(entry, request)):
+                    self.difference = entry, found
                 return entry, None
         return None, objections[0] if objections else "comes after the recording's end"
 

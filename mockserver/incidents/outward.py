@@ -1,16 +1,14 @@
 """Fuzzing from where a recording went wrong, to see whether a fix holds for the replies that might have come."""
 
-from stopreason.incidents.subject import IncidentError
 from stopreason.incidents.verdicts import Result
-from stopreason.report import AgentBug
-from stopreason.strategies import FuzzError, Report, fuzz
+from stopreason.strategies import Report, fuzz
 
 LONGEST_OPENING = 20  # every run plays it, and it must leave room under the loop's own cap
 
 
 def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | None = None) -> Report:
-    """Every run replays the turns that led up to the reply at fault, and then goes its own way. Does not raise
-    `AgentBug`: the report has the findings."""
+    """Every run replays the turns that led up to the reply at fault, and then goes its own way. Raises as `fuzz` does."""
+    __tracebackhide__ = True
     run, incident = result.run, result.run.incident
     diagnosis, follower = incident.diagnosis, run.follower
     point = diagnosis.point or diagnosis.thread[-1]
@@ -21,10 +19,4 @@ def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | Non
     ended = sum(turn.stop == "end_turn" and not (turn.error or turn.faults) for turn in dropped)
     agent = incident.subject.agent(run.prompts[ended:] or run.prompts[-1:], incident.tools)
     budget = incident.max_requests or len(opening) + 100
-    try:
-        return fuzz(agent, after=opening, seed=seed, examples=examples, max_requests=budget, ignore=diagnosis.waived)
-    except AgentBug as failure:
-        report: Report = vars(failure)["report"]
-        return report
-    except FuzzError as error:
-        raise IncidentError(str(error)) from error
+    return fuzz(agent, after=opening, seed=seed, examples=examples, max_requests=budget, ignore=diagnosis.waived)

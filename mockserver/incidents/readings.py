@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from stopreason.cassettes.replay.conversations import Entry
+from stopreason.cassettes.replay.diagnosis import Diagnosis
+from stopreason.cassettes.replay.editable import editable, without_ids
 from stopreason.cassettes.replay.progress import answered_calls
-from stopreason.incidents.diagnosis import Diagnosis
-from stopreason.incidents.editable import editable, without_ids
 from stopreason.scripts.builders import truncated
 from stopreason.scripts.turn import Turn
 

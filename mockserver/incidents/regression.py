@@ -1,6 +1,5 @@
 """A shrunk incident as a pytest file. Whatever came from the recording is written as a literal."""
 
-import ast
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from stopreason.checks import Finding
 from stopreason.incidents.runs import Incident
 from stopreason.incidents.shrinking import Case
 from stopreason.scripts.source import expression
+from stopreason.strategies.write_up import builders_in
 
 _LINE = 100
 
@@ -25,8 +25,7 @@ class Location:
 def source_of_test(incident: Incident, case: Case, finding: Finding, location: Location | None, folder: Path) -> str:
     """`folder` is the one that the file will be in. Without a location, the subject is a program."""
     script = _script(case)
-    builders = {node.func.id for node in ast.walk(ast.parse(script)) if _is_builder_call(node)}  # type: ignore[attr-defined]
-    imports = [f"from stopreason import {', '.join(sorted({*builders, 'fuzz'}))}"]
+    imports = [f"from stopreason import {', '.join(sorted({*builders_in(script), 'fuzz'}))}"]
     if location is None:
         imports.append("from stopreason.strategies import Command")
         standard, setup = "from pathlib import Path", ""
@@ -88,7 +87,3 @@ def _literal(value: object) -> str:
 def _relative(path: Path, folder: Path) -> str:
     way = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     return "Path(__file__).parent" + ("" if way == "." else f" / {_literal(way)}")
-
-
-def _is_builder_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id != "float"

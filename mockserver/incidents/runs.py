@@ -9,15 +9,15 @@ from typing import Any
 
 from stopreason.cassettes.replay import Comparison, RecordedTools
 from stopreason.cassettes.replay.conversations import Entry
+from stopreason.cassettes.replay.diagnosis import Diagnosis, prompt_of
 from stopreason.checks import ON_REQUEST, Finding, check
 from stopreason.fake import FakeClaude
-from stopreason.incidents.diagnosis import Diagnosis, prompt_of
 from stopreason.incidents.follower import LEFT, Follower
 from stopreason.incidents.readings import Reading
 from stopreason.incidents.subject import Send, Subject
 from stopreason.strategies.agents import Outcome
 from stopreason.strategies.crashes import ending_faults
-from stopreason.strategies.fuzzing import _bench as open_bench
+from stopreason.strategies.fuzzing import open_bench
 from stopreason.strategies.judge import Judge
 from stopreason.strategies.offer import Limits
 from stopreason.strategies.plan import Played

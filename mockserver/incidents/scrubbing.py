@@ -1,7 +1,7 @@
 """Takes out of a failing case all the recorded text that its fault can do without."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -17,21 +17,29 @@ _FILLER = "Hello."
 _WORDS = re.compile(r"(\w+|[^\w\s])")
 _MOST_TRIES = 200  # for one string
 # The fields that can hold recorded text. The optional ones have a value that the engine makes up.
-_REQUIRED = {Text: ("text",), Cited: ("text",), Thinking: ("text",), Compaction: ("summary",), Block: ("block",)}
-_REQUIRED |= {Turn: ("parts", "error")}
-_OPTIONAL = {Call: ("input", "id"), ServerCall: ("input", "result"), ApiError: ("message",)}
-_OPTIONAL |= {Turn: ("usage", "stop_sequence", "stop_details")}
+_REQUIRED: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((Text, Cited, Thinking), ("text",)),
+    Compaction: ("summary",),
+    Block: ("block",),
+    Turn: ("parts", "error"),
+}
+_OPTIONAL: dict[type, tuple[str, ...]] = {
+    Call: ("input", "id"),
+    ServerCall: ("input", "result"),
+    ApiError: ("message",),
+    Turn: ("usage", "stop_sequence", "stop_details"),
+}
 
 
 class Scrubber:
-    def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
+    """`own_keys` are names that the agent's schemas give, and so no part of the recording's data."""
+
+    def __init__(self, redactor: Redactor, own_keys: Container[str]) -> None:
+        self._redactor, self._own_keys = redactor, own_keys
 
     def scrub(self, value: Any, holds: Holds, field: str = "") -> Any:
         """The plainest value for which `holds` is true. Credentials go even if it is not true without them."""
-        if field == "type":
-            return value
-        for candidate in _plainer(value):
+        for candidate in _plainer(value, field):
             if candidate == value or holds(candidate):
                 return candidate
         if isinstance(value, str):
@@ -45,6 +53,8 @@ class Scrubber:
         return value
 
     def _fields(self, value: Struct, holds: Holds) -> Struct:
+        if isinstance(value, Turn) and value.meant and holds(unforced := replace(value, meant=False)):
+            value = unforced
         optional = _OPTIONAL.get(type(value), ())
         for name in (*optional, *_REQUIRED.get(type(value), ())):
 
@@ -58,16 +68,16 @@ class Scrubber:
 
     def _members(self, value: dict[str, Any], holds: Holds, removable: bool) -> dict[str, Any]:
         for number, key in enumerate(list(value)):
-            if removable and key != "type":
+            if key == "type" and not removable:
+                continue
+            if removable:
                 if holds(without := {name: item for name, item in value.items() if name != key}):
                     value = without
                     continue
                 # A key can be data too.
-                for other in dict.fromkeys([f"key{number}", self._redactor.text(key)]):
-                    renamed = {other if name == key else name: item for name, item in value.items()}
-                    if other == self._redactor.text(key) or holds(renamed):
-                        value, key = renamed, other
-                        break
+                is_spare = key not in self._own_keys and holds(_renamed(value, key, f"key{number}"))
+                other = f"key{number}" if is_spare else self._redactor.text(key)
+                value, key = _renamed(value, key, other), other
 
             def holds_with(item: Any, key: str = key, whole: dict[str, Any] = value) -> bool:
                 return holds(whole | {key: item})
@@ -87,6 +97,10 @@ class Scrubber:
         return kind(items)
 
 
+def _renamed(members: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: item for key, item in members.items()}
+
+
 def fewest(items: list[Any], holds: Holds, most_tries: int = _MOST_TRIES) -> list[Any]:
     """Removes runs of items, from the longest down, for as long as that is true of the rest."""
     size = len(items)
@@ -101,15 +115,15 @@ def fewest(items: list[Any], holds: Holds, most_tries: int = _MOST_TRIES) -> lis
     return items
 
 
-def _plainer(value: Any) -> Iterator[Any]:
-    yield _blank(value)
+def _plainer(value: Any, field: str) -> Iterator[Any]:
+    yield _blank(value, field)
     if isinstance(value, str):
         yield "x" * len(value)  # the fault may need only its size
 
 
 def _blank(value: Any, field: str = "") -> Any:
     if isinstance(value, str):
-        return value if field == "type" or not value.strip() else _FILLER
+        return _FILLER if value.strip() else value
     if isinstance(value, Struct):
         changes = {name: _blank(getattr(value, name), name) for name in _REQUIRED.get(type(value), ())}
         changes |= dict.fromkeys(_OPTIONAL.get(type(value), ()))
@@ -117,7 +131,7 @@ def _blank(value: Any, field: str = "") -> Any:
             changes |= {"meant": False, "cut_at": None if value.cut_at is None else MIDWAY}
         return replace(value, **changes)
     if isinstance(value, dict):
-        return {key: _blank(item, key) for key, item in value.items() if field == "block" or key == "type"}
+        return {key: item if key == "type" else _blank(item) for key, item in value.items()} if field == "block" else {}
     if isinstance(value, list | tuple):
         return tuple(map(_blank, value)) if isinstance(value, tuple) else []
     return value if value is None or isinstance(value, bool) else 1

@@ -1,5 +1,6 @@
 """A reproduced incident, cut down to the fewest turns and the least text that still show its fault."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +10,12 @@ from stopreason.incidents.runs import USUAL_PROMPT, Run
 from stopreason.incidents.scrubbing import Scrubber, fewest
 from stopreason.incidents.subject import IncidentError
 from stopreason.incidents.verdicts import Result
+from stopreason.protocol.jsontext import encode
 from stopreason.scripts.builders import answer
 from stopreason.scripts.script import Script
 from stopreason.scripts.turn import Turn
 from stopreason.strategies import fuzzing
-from stopreason.strategies.fuzzing import _bench as open_bench
+from stopreason.strategies.fuzzing import open_bench
 from stopreason.strategies.judge import Judge
 from stopreason.strategies.offer import Limits
 
@@ -59,7 +61,7 @@ def shrink(result: Result) -> tuple[Case, Finding]:
 
 class _Shrinker:
     def __init__(self, run: Run, finding: Finding) -> None:
-        self._incident, self._finding = run.incident, finding
+        self._incident, self._transcript, self._finding = run.incident, run.transcript, finding
         self._waived = [*run.incident.diagnosis.waived]
         played, tail = run.follower.played, run.incident.diagnosis.tail if finding.kind == "runaway" else []
         point = run.incident.diagnosis.point
@@ -93,7 +95,9 @@ class _Shrinker:
             self._attempt(turns=found.script.turns, tail=found.script.tail if case.tail else ())
 
     def _scrub(self) -> None:
-        scrub = Scrubber(self._incident.diagnosis.cassette.redactor()).scrub
+        offers = {each.request.settings for each in self._transcript.exchanges if each.request}
+        own_keys = set(re.findall(r'"([^"]*)":', encode([settings.tools for settings in offers]).decode()))
+        scrub = Scrubber(self._incident.diagnosis.cassette.redactor(), own_keys).scrub
         for field in ("prompts", "turns", "tail"):
 
             def holds(value: Any, field: str = field) -> bool:
@@ -119,6 +123,7 @@ class _Shrinker:
         """Runs the case as the test that is written for it will."""
         agent, wanted = self._incident.subject.agent(case.prompts, case.tools), self._finding
         with open_bench(agent, Limits(), case.budget, self._waived, (), case.turns) as bench:
+            bench.trusting = True
             trial = bench.run(Script(then=case.tail or answer()))
             found = Judge(bench).findings(trial, lambda each: (each.kind, each.code) == (wanted.kind, wanted.code))
         return found[0] if found else None

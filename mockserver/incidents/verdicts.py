@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from stopreason.cassettes.replay.diagnosis import is_odd, prompt_of
 from stopreason.checks import Finding
-from stopreason.incidents.diagnosis import is_odd, prompt_of
 from stopreason.incidents.readings import readings
 from stopreason.incidents.runs import Incident, Run
 from stopreason.incidents.subject import IncidentError

@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from stopreason.cassettes import Cassette
+from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES, earlier_turns
 from stopreason.cassettes.replay.comparison import continues_thread
 from stopreason.cassettes.replay.conversations import Entry, entries_of
+from stopreason.cassettes.replay.editable import editable, without_ids
 from stopreason.cassettes.replay.judging import is_routine
 from stopreason.cassettes.replay.progress import answered_calls
-from stopreason.incidents.editable import editable, without_ids
 from stopreason.protocol.content import text_of
 from stopreason.protocol.jsontext import encode
 from stopreason.rules import Policy, Violation, violations
 from stopreason.scripts.parts import Call
 from stopreason.scripts.turn import Turn
 from stopreason.scripts.view import last_turn
+from stopreason.transcript import Transcript
 
 _ENDINGS = ("end_turn", "stop_sequence")
 # A recording that ends after this many rounds of one reply, or of any replies that end nothing, may be a runaway's.
@@ -61,6 +62,23 @@ def diagnose(cassette: Cassette, ignore: Iterable[str] = ()) -> Diagnosis:
     elif not outcome and (suspect := _suspect(thread)):
         found.point, found.symptom = suspect
     return found
+
+
+def suspicion(cassette: Cassette, transcript: Transcript) -> str:
+    """What looks wrong in a recording with no refused request, if anything does."""
+    stops = [exchange.stop_reason for exchange in transcript.exchanges if exchange.turn]
+    if (
+        not cassette.outcome
+        and set(stops) <= {*_ENDINGS, "tool_use"}
+        and stops[-_SAME_ROUNDS:] != ["tool_use"] * _SAME_ROUNDS
+    ):
+        return ""
+    found = diagnose(cassette)
+    return (
+        found.symptom
+        if found.point and not found.violation and (found.tail or found.exception or is_odd(found.point))
+        else ""
+    )
 
 
 def prompt_of(entry: Entry) -> str | None:
