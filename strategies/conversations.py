@@ -14,9 +14,10 @@ def conversation(start: Callable[[], Callable[[str], Any]], *prompts: str) -> Ca
     `start` makes a fresh history and returns the function, sync or async, that takes a user's message. As a user
     would, it goes on after a turn that raises; the first such exception is raised at the end.
     """
+    prompts = prompts or ("Hello.", "Please go on.")
 
     def converse() -> Any:
-        send, remaining = start(), iter(prompts or ("Hello.", "Please go on."))
+        send, remaining = start(), iter(prompts)
         answers: list[Any] = []
         errors: list[Exception] = []
         for prompt in remaining:
@@ -28,7 +29,7 @@ def conversation(start: Callable[[], Callable[[str], Any]], *prompts: str) -> Ca
         return _result(answers, errors)
 
     written = ", ".join([source_of(start), *map(repr, prompts)])
-    vars(converse).update(source=f"conversation({written})")
+    vars(converse).update(source=f"conversation({written})", user_turns=len(prompts))
     return converse
 
 

@@ -13,7 +13,8 @@ _FIRST_REPLIES = 8  # a long run only repeats itself
 
 class Coverage:
     def __init__(self) -> None:
-        self.went_on: dict[str, None] = {}  # the moves after which the loop sent another request
+        # The moves after which the loop sent another request, and whether it does so after its very first reply.
+        self.went_on: dict[str, bool] = {}
         self.notes: dict[str, None] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
 
@@ -32,14 +33,14 @@ class Coverage:
             if index is None or played.step is None or played.step.cut:
                 continue
             later = sequel(trial.exchanges, index)
-            if later and later.retry:
+            if later and later.retry and not exchange.delivered:
                 continue  # the SDK's doing, not the loop's
             move = played.step.move
             unjudged = not trial.real and exchange.stop_reason == "pause_turn"
             seen.add((f"{move} (not judged: no server tool)" if unjudged else move, _reaction(trial, index)))
-            if later and not later.violation and trial.real:
-                self.went_on[move] = None
-                self._note_omissions(exchange, later)
+            if trial.real and any(not following.violation for following in trial.exchanges[index + 1 : index + 2]):
+                self.went_on[move] = self.went_on.get(move) or index == 0
+                self._note_omissions(exchange, trial.exchanges[index + 1])
             if unjudged:
                 break
         self._counts.update(seen)
@@ -53,7 +54,7 @@ class Coverage:
             if ids.intersection(message.calls):
                 kinds = Counter(block["type"] for block in exchange.content if block.get("text") != "")
                 kinds -= Counter(block.get("type") for block in message.blocks)
-                for kind in kinds.keys() - {"text"}:
+                for kind in sorted(kinds.keys() - {"text"}):
                     self.notes[f"Replies go back without some `{kind}` blocks. The API accepts that."] = None
 
     def reactions(self) -> list[Reaction]:

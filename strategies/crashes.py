@@ -85,7 +85,8 @@ def _accidents(error: BaseException, exchanges: list[Exchange], allowed: set[str
     root = chain[-1]
     if isinstance(root, BaseExceptionGroup):
         for member in root.exceptions:
-            yield from _accidents(member, exchanges, allowed)
+            for text, where in _accidents(member, exchanges, allowed):
+                yield text, where or user_line(reversed(list(walk_tb(root.__traceback__))))
     elif is_accident(root):
         stack = [place for link in chain for place in walk_tb(link.__traceback__)]
         frames = [frame for frame, _ in stack]
@@ -109,15 +110,19 @@ def _is_a_tools(error: BaseException, frames: list[FrameType], exchanges: list[E
         given = call.get("input") or {}
         tool = exchanges[-1].request and exchanges[-1].request.settings.tools_by_name.get(call["name"])
         fits = bool(tool and not schema_error(tool.get("input_schema", {}), given))
-        if fits and isinstance(error, KeyError) and error.args and _comes_from(error.args[0], given):
+        if fits and (isinstance(error, ArithmeticError) or _is_about(error, given)):
             return True
         if tool and any(_is_tool_frame(frame, call["name"], given, fits) for frame in frames[1:]):
             return True
     return False
 
 
-def _comes_from(key: object, given: JSON) -> bool:
-    return str(key).lower() in (value.lower() for value in values_in(given))
+def _is_about(error: BaseException, given: JSON) -> bool:
+    """Whether it names a made-up value, as a failed look-up or conversion does."""
+    text = str(error).lower()
+    return any(
+        value == text.strip("'") or (len(value) > 6 and value in text) for value in map(str.lower, values_in(given))
+    )
 
 
 def _is_tool_frame(frame: FrameType, name: str, given: JSON, fits: bool) -> bool:

@@ -20,7 +20,7 @@ from stopreason.scripts.turn import Turn
 from stopreason.strategies.agents import Agent, Command, Function
 from stopreason.strategies.crashes import Allowed
 from stopreason.strategies.exploring import Memory, explore, plans
-from stopreason.strategies.judge import Invariant, Judge
+from stopreason.strategies.judge import KINDS, Invariant, Judge
 from stopreason.strategies.offer import Limits
 from stopreason.strategies.plan import Offers, ToolFault
 from stopreason.strategies.progress import progress
@@ -94,6 +94,9 @@ def fuzz(
     closing = builders.answer() if answer is None else builders.answer(answer)
     limits = Limits(pinned, _several(avoid), closing, gateway)
     allowed, checks, waived = _several(allow), _several(invariants), _several(ignore)
+    accepted = [name for name in waived if name.partition(":")[0] in KINDS]
+    waived = [name for name in waived if name not in accepted]
+    max_requests *= getattr(agent, "user_turns", 1)
     opening = (after if isinstance(after, Script) else Script(after)).turns
     if only is not None:
         opening, max_requests, waived = only.turns, only.max_requests or max_requests, [*waived]
@@ -101,9 +104,9 @@ def fuzz(
     if seed is None:
         seed = 0 if settings().derandomize else random.SystemRandom().randrange(10**6)
     with open_bench(runner, limits, max_requests, waived, _several(hosts), opening) as bench, spying_on(tools) as named:
-        search, reach = Search(bench, Judge(bench, allowed, checks)), Reach(bench, named)
+        search, reach = Search(bench, Judge(bench, allowed, checks, accepted)), Reach(bench, named)
         if only is None:
-            _search(search, reach, seed, examples, shard, recall)
+            search_all(search, reach, seed, examples, shard, recall)
         else:
             bench.trusting = True
             trial = bench.run(script := Script(then=only.tail or closing), fault)
@@ -111,6 +114,14 @@ def fuzz(
             for finding in search.judge.findings(trial):
                 search.sightings.setdefault((finding.kind, finding.code, ""), Sighting(finding, trial, script))
     options = {"allow": _listed(allowed), "invariants": _listed(checks), "tools": named and _tools_source(tools)}
+    needed = {
+        "ignore": bench.ignore + accepted,
+        "hosts": bench.hosts,
+        "inputs": pinned,
+        "avoid": limits.avoid,
+        "answer": answer,
+    }
+    options |= {name: repr(value) for name, value in needed.items() if value}
     options = {name: source for name, source in options.items() if source}
     findings = [write_up(sighting, bench, options) for sighting in search.sightings.values()]
     notes = [*search.coverage.notes, *search.judge.notes, *reach.notes()]
@@ -165,7 +176,7 @@ def open_bench(
         between_runs.close()
 
 
-def _search(
+def search_all(
     search: Search, reach: Reach, seed: int, examples: int | None, shard: tuple[int, int], recall: bool
 ) -> None:
     bench = search.bench

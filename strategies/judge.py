@@ -1,7 +1,7 @@
 """The faults in one trial. How a run ended is judged by comparing the loop with itself, never by its words."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import structs
@@ -21,13 +21,19 @@ from stopreason.transcript import Exchange, Transcript
 
 Invariant: TypeAlias = Callable[[Transcript], object]
 
+KINDS = ("runaway", "pairing", "invalid", "crash", "abandoned", "truncated-call", "cut-stream", "repeated-call")
+
 _OTHER_TEXT = "Something else entirely."
 _VOLATILE = re.compile(r"[0-9a-f]{8}[0-9a-f-]*|toolu_\w+|\d+")  # ids, times and counters
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class Judge:
-    def __init__(self, bench: Bench, allow: Allowed = (), invariants: Sequence[Invariant] = ()) -> None:
+    def __init__(
+        self, bench: Bench, allow: Allowed = (), invariants: Sequence[Invariant] = (), accepted: Collection[str] = ()
+    ) -> None:
+        """`accepted` has kinds of finding that the user puts up with, or "truncated-call:TOOL" for one tool."""
+        self._accepted = accepted
         self.notes: dict[str, None] = {}
         self._bench, self._allow, self._invariants = bench, tuple(allow), invariants
         self._controls: dict[str, Trial] = {}
@@ -38,7 +44,9 @@ class Judge:
             return []
         transcript = trial.transcript
         seen = check(transcript)
-        found = [*seen, *self._broken_invariants(transcript), *(spied_faults(trial) if trial.tool_runs else ())]
+        found = [*seen, *(spied_faults(trial) if trial.tool_runs else ())]
+        if not any(played.turn.usage for played in trial.played):  # inflated usage would break any budget
+            found += self._broken_invariants(transcript)
         if not seen or trial.outcome.ending == "hung":  # or else it may have died of the refusal
             found += ending_faults(trial.outcome, transcript, self._allow)
         confirmations: list[tuple[Iterator[Finding], Callable[[Trial, Exchange, Finding], bool]]] = []
@@ -48,10 +56,17 @@ class Judge:
                 confirmations += (abandoned_turns(transcript), self._abandoned), (cut_streams(transcript), self._took)
         for suspects, confirms in confirmations:
             for suspect in suspects:
-                if wanted(suspect) and confirms(trial, _subject(trial, suspect), suspect):
+                if self._counts(suspect) and wanted(suspect) and confirms(trial, _subject(trial, suspect), suspect):
                     found.append(suspect)
                     break
-        return [finding for finding in found if wanted(finding)]
+        return [finding for finding in found if self._counts(finding) and wanted(finding)]
+
+    def _counts(self, finding: Finding) -> bool:
+        if not self._accepted or finding.transcript is None:
+            return True
+        calls = (block for exchange in finding.transcript.exchanges for block in client_calls(exchange))
+        names = [f"{finding.kind}:{block['name']}" for block in calls if block["id"] in finding.ids]
+        return not any(name in self._accepted for name in (finding.kind, *names))
 
     def _broken_invariants(self, transcript: Transcript) -> Iterator[Finding]:
         for index, invariant in enumerate(self._invariants):

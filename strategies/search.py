@@ -172,7 +172,7 @@ class Search:
             family = MOVES[step.move].family
             settled = step == _CALL or (counted_alike and family == "calls" and step.move != "two calls to one tool")
             if not (settled or self._has_run_away(family if family in ("ending", "failure") else "uncapped")):
-                yield Plan((_CALL,) if step.move == "the last call again" else (), (step,))
+                yield Plan(() if self.coverage.went_on.get(step.move, True) else (_CALL,), (step,))
         for stage in self._stages:
             if has_calls and not self._has_run_away("uncapped"):
                 yield Plan(stage, (_CALL,))
@@ -189,7 +189,7 @@ class Search:
                 yield Plan((), cycle)
 
     def _counts_alike(self, calls: Sequence[Step]) -> bool:
-        """Whether each kind of call uses up the loop's cap as a plain one does. Then none needs a long run of its own."""
+        """Whether each kind of call uses up the loop's cap as a plain one does, and so needs no long run."""
         plain = self.attempt(Plan((), (_CALL,)))
         cap = len(plain.played)
         room = cap - len(self.bench.opening) - 2

@@ -56,12 +56,12 @@ class Bench:
         self.trusting = False  # the turns are the user's, or come from a recording
         self.runs = self.requests = 0
         self.after_each: list[Callable[[Trial], None]] = []
-        self._hosts = hosts
+        self.hosts = hosts
 
     def run(self, source: Plan | Script, fault: ToolFault | None = None) -> Trial:
         fault = source.fault if isinstance(source, Plan) else fault
         player = FuzzPlayer(self.offers, self.opening, source)
-        fake = FakeClaude(player=player, max_requests=self.max_requests, ignore=self.ignore, hosts=self._hosts)
+        fake = FakeClaude(player=player, max_requests=self.max_requests, ignore=self.ignore, hosts=self.hosts)
         transcript = player.transcript = fake.transcript
         fake.open()
         try:

@@ -52,6 +52,8 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
         transcript = trial.transcript
         spent = f"{transcript.usage.total:,} tokens, about ${transcript.cost:,.2f}"
         notes.append(f"By then it would have used {spent} at list prices, with replies and results this short.")
+    if finding.code in bench.ignore:  # the search waived it after reporting it
+        options = options | {"ignore": repr([rule for rule in bench.ignore if rule != finding.code])}
     if trial.fault:
         notes.append(f"It happens when the tool `{trial.fault[0]}` {_FAULTS[trial.fault[1]]}.")
         options = options | {"fault": repr(trial.fault)}

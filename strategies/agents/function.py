@@ -17,7 +17,7 @@ from stopreason.strategies.agents.outcome import Agent, Outcome, Patience
 from stopreason.strategies.agents.virtual_time import VirtualTime
 from stopreason.strategies.agents.worker import Job, Worker
 
-_ENDLESS_SLEEP = 600  # one this long is a hang, unless it backs off from a failed request
+_ENDLESS_SLEEP = 600  # one this long is a hang, unless it follows a failed request or is growing back-off
 _SWALLOWED_STOPS = 20
 _TIME_TO_SETTLE = 0.2
 
@@ -34,6 +34,7 @@ class Function(Agent):
         self._worker: Worker | None = None
         self._fake: FakeClaude | None = None
         self._asleep: Outcome | None = None
+        self._last_sleep = 0.0
 
     def __enter__(self) -> Self:
         loopback()  # its thread must keep real time
@@ -54,7 +55,7 @@ class Function(Agent):
     def run(self, fake: FakeClaude) -> Outcome:
         worker = self._worker = self._worker or Worker()
         self._time.main_threads.add(worker.thread.ident)
-        self._fake, self._asleep, job = fake, None, Job(self.function)
+        self._fake, self._asleep, self._last_sleep, job = fake, None, 0, Job(self.function)
         with self._console.capturing() as output:
             forced = self._watch(worker, job, fake) if self._watched else worker.perform(job)
             if forced is None:
@@ -99,10 +100,11 @@ class Function(Agent):
                 time.sleep(0.001)
 
     def _before_jump(self, seconds: float) -> None:
+        previous, self._last_sleep = self._last_sleep, seconds
         if seconds < _ENDLESS_SLEEP or not (self._fake and self._worker):
             return
         exchanges = self._fake.transcript.exchanges
-        backing_off = exchanges and exchanges[-1].stop_reason in (None, "refusal")
+        backing_off = exchanges and (exchanges[-1].stop_reason is None or seconds / 4 <= previous < seconds)
         if threading.current_thread() is self._worker.thread and not backing_off:
             self._asleep = Outcome("hung", location=user_line(self._worker.frames()))
             raise Stopped
