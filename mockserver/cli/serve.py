@@ -4,8 +4,10 @@ import gc
 import os
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -72,17 +74,25 @@ def command(
     def announce(_: object) -> None:
         click.echo(url, err=as_json)
         if not quiet:
-            click.echo(f"Set ANTHROPIC_BASE_URL={url} and any API key. Ctrl-C stops the server.", err=True)
+            with _unless_closed(sys.stderr):
+                click.echo(f"Set ANTHROPIC_BASE_URL={url} and any API key. Ctrl-C stops the server.", err=True)
 
     serve(Standalone(sessions, read_recording, log, (*hosts, host)), [listener], announce)
     if log:
         log.close()
     findings = sessions.close_all()
-    try:
+    with _unless_closed(sys.stdout):
         _summarise(sessions, findings, as_json)
-    except BrokenPipeError:  # whoever started the server wanted only its URL
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(FINDINGS if findings else SOUND)
+
+
+@contextmanager
+def _unless_closed(stream: TextIO) -> Iterator[None]:
+    """Whoever started the server may have read its URL and closed the pipes, which must not change the exit status."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def bound(host: str, port: int) -> socket.socket:

@@ -118,8 +118,8 @@ def _trails(messages: list[Message]) -> list[int]:
 
 
 def _keys(trail: int, question: Message, reply: str) -> tuple[int, ...]:
-    """From the surest on: the later ones allow for an agent that rewords replies, or drops old messages."""
-    return hash((trail, reply.strip())), trail, hash((text_of(question.blocks).strip(), reply.strip()))
+    """From the surest on: the later ones allow for an agent that drops old messages, or rewords replies."""
+    return hash((trail, reply.strip())), hash((text_of(question.blocks).strip(), reply.strip())), trail
 
 
 def _remember(table: OrderedDict[_K, _V], key: _K, value: _V) -> None:

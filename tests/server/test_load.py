@@ -3,26 +3,24 @@
 import asyncio
 import signal
 import time
-from contextlib import closing
-from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
-from stopreason import call, error, say, truncated
+from stopreason import call, error, save_script, say, truncated
 from stopreason.engine.pacing import Pace
 from stopreason.protocol import sse
-from stopreason.scripts.files import save_script
 from stopreason.scripts.script import Script
 from tests.server.serving import (
-    HEADERS,
     WEATHER,
     ask,
     command,
+    connect,
     fetch,
     in_thread,
     needs_linux,
     question,
+    read_all,
     results_for,
     session,
     stopped,
@@ -132,13 +130,16 @@ def test_memory_is_flat_over_200_000_requests(tmp_path, options):
     save_script(Script(then=[say("Hello")]), tmp_path / "script.json")
     sizes = []
     # Nobody reads the log, so its pipe fills up too.
-    with command(tmp_path / "script.json", *options) as server, closing(HTTPConnection(server.url[7:])) as connection:
-        for number in range(200_000):
-            body = question(f"Question {number}", stream=number % 2 == 0, max_tokens=100 if number % 10 else "many")
-            connection.request("POST", "/v1/messages", wire("", body).partition(b"\r\n\r\n")[2], HEADERS)
-            response = connection.getresponse()
-            assert (response.status, bool(response.read())) == (200 if number % 10 else 400, True)
-            if number in (50_000, 199_999):
+    with command(tmp_path / "script.json", *options) as server:
+        for batch in range(2000):
+            bodies = [question(f"Question {batch}.{n}", stream=n % 2 == 0) for n in range(90)]
+            bodies += [question(f"Question {batch}.{n}", max_tokens="many") for n in range(9)]
+            with connect(server.url) as connection:
+                connection.sendall(b"".join(wire(server.url, body) for body in bodies))
+                connection.sendall(wire(server.url, connection="close"))
+                replies = read_all(connection)
+            assert (replies.count(b"HTTP/1.1 200"), replies.count(b"HTTP/1.1 400")) == (91, 9)
+            if batch in (500, 1999):
                 sizes.append(resident_megabytes(server))
     assert sizes[1] < sizes[0] + 5, sizes
 

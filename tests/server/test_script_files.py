@@ -1,6 +1,7 @@
 import inspect
 import json
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import jsonschema_rs
@@ -132,6 +133,7 @@ scripts = st.builds(
     st.lists(turns(), max_size=2),
     then=st.lists(turns().map(lambda turn: replace(turn, condition=None)), max_size=2),
     max_requests=maybe(st.integers(0, 9)),
+    ignore=st.sampled_from([(), ("model-retired",)]),
     checks=st.sampled_from([(), ("abandoned",)]),
 )
 
@@ -204,6 +206,7 @@ def test_a_version_1_file_still_reads():
         then=[b.error(529), "Done"],
         max_requests=50,
         checks=["abandoned"],
+        ignore=["model-retired"],
     )
 
 
@@ -217,6 +220,7 @@ def test_files_can_say_what_builders_and_methods_can():
     groups = (definition.PARTS, definition.WHOLE_REPLIES, definition.ENDINGS, definition.METHODS)
     forms = {form.function: form for group in groups for form in group.values()}
     spelled_otherwise = {"reply", "computed", "when", "expect", "with_usage", "with_fields"}
+    assert {field.name for field in fields(Script)} - definition.SCHEMA["properties"].keys() == {"tail"}
     internal = {"usual_stop", "turn_of", "applied_to"}
     for owner in (b, tools, Turn):
         for name, function in inspect.getmembers(owner, inspect.isfunction):

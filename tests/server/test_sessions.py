@@ -133,6 +133,7 @@ def test_sessions_are_bounded(server, monkeypatch):
 def test_a_session_waives_its_own_rules(server):
     body = question(model="claude-2.1")
     assert (ask(session(server.url, ignore=["model-retired"]), body).status, ask(server.url, body).status) == (200, 404)
+    assert text_from(session(server.url, script={"then": "a", "ignore": ["model-retired"]}), body) == "a"
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,8 @@ class Session:
         """Replaces what answers. The transcript goes on."""
         setup.check()
         engine, source = self.engine, setup.source
+        if isinstance(source, Script):
+            engine.waive(source.ignore)
         if self.journal.total > self._loaded_at:
             self.end()
         self.setup, self._loaded_at = setup, self.journal.total

@@ -237,6 +237,7 @@ SCHEMA: JSON = {
             "turns": _about("The replies, in order.", list_of(either(_ROUTE, _defined("turn")))),
             "then": _about("Answers everything after the turns. A list goes round.", one_or_more(_defined("turn"))),
             "max_requests": _about("A loop that is still asking after this many is a runaway.", COUNT),
+            "ignore": _about("Rules to waive, by id.", list_of(TEXT)),
             "checks": _about("Further checks to run, by kind.", list_of(TEXT)),
         }
     ),

@@ -43,7 +43,8 @@ def script_from(document: Any) -> Script:
     tail = [_turn(entry, path) for entry, path in _each(document, "then", ())]
     if any(turn.condition for turn in tail):
         raise Mistake("answers every request, so it has no `when`; use a turn with `when` and `always`", ("then",))
-    return Script(turns, then=tail, max_requests=document.get("max_requests"), checks=document.get("checks", ()))
+    options = {key: document[key] for key in ("max_requests", "checks", "ignore") if key in document}
+    return Script(turns, then=tail, **options)
 
 
 def _each(mapping: JSON, key: str, path: Path) -> list[tuple[Any, Path]]:

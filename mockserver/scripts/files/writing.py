@@ -37,6 +37,7 @@ def document_of(script: Script) -> JSON:
         then=tail[0] if len(tail) == 1 else tail or None,
         max_requests=script.max_requests,
         checks=list(script.checks) or None,
+        ignore=list(script.ignore) or None,
     )
 
 
