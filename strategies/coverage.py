@@ -15,13 +15,14 @@ class Coverage:
     def __init__(self) -> None:
         # The moves after which the loop sent another request, and whether it does so after its very first reply.
         self.went_on: dict[str, bool] = {}
+        self.answered: set[str] = set()  # the moves whose calls got results
         self.notes: dict[str, None] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
 
     def record(self, trial: Trial, endless: str | None = None) -> None:
         """`endless` names the replies that went round."""
         if endless:
-            self._counts[f"without end: {endless}", "never stopped" if trial.ran_away else _ending(trial)] += 1
+            self._counts[f"without end: {endless}", _ending(trial)] += 1
             return
         if trial.fault:
             self._counts[f"tool fault: {trial.fault[1]}", _reaction(trial, 0) if trial.exchanges else "stopped"] += 1
@@ -41,6 +42,8 @@ class Coverage:
             if trial.real and any(not following.violation for following in trial.exchanges[index + 1 : index + 2]):
                 self.went_on[move] = self.went_on.get(move) or index == 0
                 self._note_omissions(exchange, trial.exchanges[index + 1])
+            if results_for(trial.exchanges, index):
+                self.answered.add(move)
             if unjudged:
                 break
         self._counts.update(seen)
@@ -77,6 +80,8 @@ def _reaction(trial: Trial, index: int) -> str:
 
 def _ending(trial: Trial) -> str:
     outcome = trial.outcome
+    if trial.ran_away or outcome.ending in ("hung", "stopped") or trial.transcript.verdicts:
+        return "never stopped"
     if outcome.ending == "raised":
         return f"raised {outcome.cause}" if outcome.error else outcome.cause
-    return "stopped" if outcome.ending == "returned" else "hung"
+    return "stopped"

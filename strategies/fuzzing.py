@@ -99,7 +99,7 @@ def fuzz(
     max_requests *= getattr(agent, "user_turns", 1)
     opening = (after if isinstance(after, Script) else Script(after)).turns
     if only is not None:
-        opening, max_requests, waived = only.turns, only.max_requests or max_requests, [*waived]
+        opening, max_requests, waived = only.turns, only.max_requests or max_requests, [*waived, *only.ignore]
     recall = seed is None
     if seed is None:
         seed = 0 if settings().derandomize else random.SystemRandom().randrange(10**6)
@@ -115,7 +115,7 @@ def fuzz(
                 search.sightings.setdefault((finding.kind, finding.code, ""), Sighting(finding, trial, script))
     options = {"allow": _listed(allowed), "invariants": _listed(checks), "tools": named and _tools_source(tools)}
     needed = {
-        "ignore": bench.ignore + accepted,
+        "ignore": accepted,
         "hosts": bench.hosts,
         "inputs": pinned,
         "avoid": limits.avoid,
@@ -148,7 +148,7 @@ def shrink(
 ) -> Finding | None:
     """The fault of this kind that a script brings out, with the script shrunk; None if there is none."""
     runner = agent if isinstance(agent, Agent) else Function(agent)
-    with open_bench(runner, Limits(), script.max_requests or max_requests, [*ignore]) as bench:
+    with open_bench(runner, Limits(), script.max_requests or max_requests, [*ignore, *script.ignore]) as bench:
         bench.trusting = True
         judge = Judge(bench, allow)
         trial = bench.run(Script(script.turns, then=script.tail or builders.answer()))

@@ -171,7 +171,8 @@ class Search:
         for step in going:
             family = MOVES[step.move].family
             settled = step == _CALL or (counted_alike and family == "calls" and step.move != "two calls to one tool")
-            if not (settled or self._has_run_away(family if family in ("ending", "failure") else "uncapped")):
+            is_a_round = family in ("calls", "pause") or step.move in self.coverage.answered
+            if not (settled or self._has_run_away("uncapped" if is_a_round else family)):
                 yield Plan(() if self.coverage.went_on.get(step.move, True) else (_CALL,), (step,))
         for stage in self._stages:
             if has_calls and not self._has_run_away("uncapped"):

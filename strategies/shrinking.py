@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from stopreason.checks import Finding
+from stopreason.checks.replies import results_for
 from stopreason.scripts.builders import turn_of, usual_stop
 from stopreason.scripts.parts import Call
 from stopreason.scripts.script import Script
@@ -30,7 +31,10 @@ class Sighting:
 
 
 def runaway_cause(trial: Trial) -> str:
-    return _cause_in(played.turn for played in trial.played[len(trial.played) // 2 :])
+    middle = len(trial.played) // 2
+    if trial.exchanges and results_for(trial.exchanges, min(middle, len(trial.exchanges) - 1)):
+        return "uncapped"  # whatever the replies stopped for, to the loop they were rounds of calls
+    return _cause_in(played.turn for played in trial.played[middle:])
 
 
 def _cause_in(endless: Iterable[Turn]) -> str:
@@ -79,7 +83,11 @@ class Shrinker:
         key = repr(script)
         if key in self._tried or self._bench.requests > self._give_up_at or not script.tail:
             return False
-        if self._endless and self._best.repeatable and _cause_in(script.tail) != self._endless:
+        if (
+            self._endless
+            and self._best.repeatable
+            and _cause_in(script.tail) not in (self._endless, _cause_in(self._best.script.tail))
+        ):
             return False
         self._tried.add(key)
         target = self._best.finding

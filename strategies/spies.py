@@ -105,7 +105,7 @@ def spying_on(tools: Tools) -> Iterator[list[str]]:
             places = [_place_of(path) for path in ([tools] if isinstance(tools, str) else tools)]
         for namespace, name in places:
             if not callable(tool := namespace.get(name)):
-                raise TypeError(f"tools= has {name!r}, which is not a function but {tool!r}")
+                raise ValueError(f"cannot spy on {name!r}: it is {tool!r}, not a function")
             if not hasattr(tool, "is_spy"):
                 undo.callback(namespace.__setitem__, name, tool)
                 namespace[name] = spy(tool, name)
@@ -114,6 +114,9 @@ def spying_on(tools: Tools) -> Iterator[list[str]]:
 
 def _place_of(path: object) -> tuple[MutableMapping[str, Any], str]:
     if not isinstance(path, str) or "." not in path:
-        raise TypeError(f'tools= takes a dict of functions by name, or names like "pkg.tools.search", not {path!r}')
+        raise ValueError(f'tools= takes a dict of functions by name, or names like "pkg.tools.search", not {path!r}')
     module, _, name = path.rpartition(".")
-    return vars(resolve_name(module)), name
+    try:
+        return vars(resolve_name(module)), name
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot spy on {path}: {error}") from error

@@ -44,6 +44,7 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
         then=tail,
         max_requests=bench.max_requests if endless else None,
         checks=[check] if check else (),
+        ignore=[rule for rule in bench.ignore if rule != finding.code],  # the search may have waived it since
     )
     notes = list(finding.notes)
     if endless:
@@ -52,8 +53,6 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
         transcript = trial.transcript
         spent = f"{transcript.usage.total:,} tokens, about ${transcript.cost:,.2f}"
         notes.append(f"By then it would have used {spent} at list prices, with replies and results this short.")
-    if finding.code in bench.ignore:  # the search waived it after reporting it
-        options = options | {"ignore": repr([rule for rule in bench.ignore if rule != finding.code])}
     if trial.fault:
         notes.append(f"It happens when the tool `{trial.fault[0]}` {_FAULTS[trial.fault[1]]}.")
         options = options | {"fault": repr(trial.fault)}

@@ -35,7 +35,7 @@ def _pinned(context: click.Context, parameter: click.Parameter, given: tuple[str
 @click.option("--max-requests", type=click.IntRange(1), default=100, show_default=True, help="More is a runaway.")
 @click.option("--hang-after", type=click.FloatRange(0, min_open=True), help="This many silent seconds is a hang.")
 @click.option("--allow", multiple=True, metavar="EXCEPTION", help="A type of exception that is no crash.")
-@click.option("--ignore", multiple=True, metavar="RULE", help="A rule of the API to waive.")
+@click.option("--ignore", multiple=True, metavar="RULE", help="A rule, or a kind of finding, to waive.")
 @click.option("--invariant", "invariants", multiple=True, metavar="FILE.py:FUNC", help="A check of each transcript.")
 @click.option("--spy", "tools", multiple=True, metavar="pkg.mod.FUNC", help="A tool's function to watch and make fail.")
 @click.option("--input", "inputs", multiple=True, metavar="TOOL=JSON", callback=_pinned, help="Pin a tool's input.")

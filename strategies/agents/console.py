@@ -35,18 +35,27 @@ class Console:
     def capturing(self) -> Iterator[io.StringIO]:
         before = sys.stdin, sys.stdout, sys.stderr
         self.captured = io.StringIO()
-        handlers = [
-            (handler, handler.stream)
-            for handler in logging.root.handlers
-            if type(handler) is logging.StreamHandler and handler.stream in before
-        ]
+        # Log handlers hold on to the streams that they were made with.
+        loggers = (logging.root, *list(logging.root.manager.loggerDict.values()))
+        handlers = [handler for logger in loggers for handler in getattr(logger, "handlers", ())]
+        handlers = [handler for handler in handlers if _stream_of(handler) in (*before, sys.__stdout__, sys.__stderr__)]
+        for handler in handlers:
+            handler.addFilter(self._capture_record)
         sys.stdin, sys.stdout, sys.stderr = io.StringIO(), _Tap(sys.stdout, self), _Tap(sys.stderr, self)
-        for handler, _ in handlers:
-            handler.stream = sys.stderr
         try:
             yield self.captured
         finally:
             self.captured = None
             sys.stdin, sys.stdout, sys.stderr = before
-            for handler, stream in handlers:
-                handler.stream = stream
+            for handler in handlers:
+                handler.removeFilter(self._capture_record)
+
+    def _capture_record(self, record: logging.LogRecord) -> bool:
+        if captured := self.captured:
+            captured.write(f"{record.msg}\n")
+        return False
+
+
+def _stream_of(handler: logging.Handler) -> object:
+    """rich's handler has a console in place of a stream."""
+    return getattr(handler, "stream", None) or getattr(getattr(handler, "console", None), "file", handler)

@@ -54,10 +54,11 @@ class Function(Agent):
 
     def run(self, fake: FakeClaude) -> Outcome:
         worker = self._worker = self._worker or Worker()
-        self._time.main_threads.add(worker.thread.ident)
+        self._time.main_thread = worker.thread
         self._fake, self._asleep, self._last_sleep, job = fake, None, 0, Job(self.function)
         with self._console.capturing() as output:
             forced = self._watch(worker, job, fake) if self._watched else worker.perform(job)
+            self._time.main_thread = None
             if forced is None:
                 self._settle()
         if ended := forced or self._asleep:
@@ -91,13 +92,15 @@ class Function(Agent):
             if not job.done.is_set():
                 self._worker = None
                 worker.interrupt()
+                self._time.disregard(worker.thread)
 
     def _settle(self) -> None:
         """Threads that are still at work would send their requests into the next run."""
-        if threading.active_count() > 3:  # the caller, the worker and the server
-            deadline = time.monotonic() + _TIME_TO_SETTLE
-            while self._time.others_are_working() and time.monotonic() < deadline:
-                time.sleep(0.001)
+        deadline = time.monotonic() + _TIME_TO_SETTLE
+        while (working := self._time.working_threads()) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        for thread in working:
+            self._time.disregard(thread)
 
     def _before_jump(self, seconds: float) -> None:
         previous, self._last_sleep = self._last_sleep, seconds

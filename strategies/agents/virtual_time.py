@@ -38,11 +38,12 @@ class VirtualTime:
 
     def __init__(self, before_jump: Callable[[float], None]) -> None:
         self.skipped = 0.0
-        self.main_threads: set[int | None] = set()
+        self.main_thread: threading.Thread | None = None  # while it runs the agent
         self._before_jump = before_jump
         self._real = {name: getattr(time, name) for name in (*_CLOCKS, "sleep")}
         self._virtual = {name: _Clock(self._real[name], self).read for name in _CLOCKS} | {"sleep": self._sleep}
         self._outsiders: set[int | None] | None = None
+        self._stuck: set[threading.Thread] = set()
         self._wakes: dict[int, float] = {}
         self._patches = Patches()
 
@@ -57,27 +58,33 @@ class VirtualTime:
         self._patches.undo()
         _rebind(self._virtual, self._real)
 
+    def disregard(self, thread: threading.Thread) -> None:
+        """A thread that is stuck for good would otherwise hold the clock."""
+        self._stuck.add(thread)
+
     def applies(self) -> bool:
         outsiders = self._outsiders
         return outsiders is not None and threading.get_ident() not in outsiders
 
-    def others_are_working(self) -> bool:
+    def working_threads(self) -> list[threading.Thread]:
+        """The agent's other threads that are neither asleep nor waiting for one another."""
         frames = sys._current_frames()
-        return any(
-            thread.ident not in self._wakes
+        return [
+            thread
+            for thread in self._other_threads()
+            if thread.ident not in self._wakes
             and (frame := frames.get(thread.ident or 0))
             and frame.f_globals.get("__name__") not in _WAITING
             and self._is_the_agents(thread, frame)
-            for thread in self._other_threads()
-        )
+        ]
 
     def _other_threads(self) -> list[threading.Thread]:
         known = {threading.get_ident(), *(self._outsiders or ())}
-        return [thread for thread in threading.enumerate() if thread.ident not in known]
+        return [thread for thread in threading.enumerate() if thread.ident not in known and thread not in self._stuck]
 
     def _is_the_agents(self, thread: threading.Thread, frame: FrameType) -> bool:
         """False for a library's background thread."""
-        if thread.ident in self.main_threads or thread.name.startswith(_POOLS):
+        if thread is self.main_thread or thread.name.startswith(_POOLS):
             return True
         return any(is_user_code(caller) for caller, _ in walk_stack(frame))
 
@@ -122,7 +129,7 @@ class VirtualTime:
                 if woken():
                     return
                 first = wake <= min(self._wakes.copy().values())
-                if first and real_now() - started >= grace and not self.others_are_working():
+                if first and real_now() - started >= grace and not self.working_threads():
                     self._before_jump(seconds)
                     self.skipped = max(self.skipped, wake - real_now())
         finally:
