@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from stopreason.cassettes.cassette import Patterns
 from stopreason.cassettes.exchange import Exchange, is_messages_url
@@ -72,6 +72,9 @@ class Scrubber:
         self._also_kept = {*_ALSO_KEPT, *map(str.lower, keep_headers)}
         self._lock = threading.Lock()
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # pytest-recording copies its configuration, and the two filters must stay together
+
     def request(self, request: Any) -> Any:
         body, headers = _request_bytes(request), _flat(request.headers)
         secrets = Exchange.from_http(body, headers, url=request.uri).secrets
@@ -91,7 +94,7 @@ class Scrubber:
             kept["content-length"] = [str(len(body)) if stored else headers["content-length"]]
         clean = response | {"headers": kept}
         clean |= {"body": {"string": body}} if "body" in response else {"content": body.decode(errors="replace")}
-        return clean | ({"url": self._redactor.url(clean["url"])} if "url" in clean else {})
+        return clean | ({"url": self._redactor.url(response["url"])} if "url" in response else {})
 
     def _headers(self, headers: dict[str, str]) -> dict[str, str]:
         redactor = self._redactor

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -22,14 +23,15 @@ def for_test(request: pytest.FixtureRequest, fake: FakeClaude, marker: pytest.Ma
     item = request.node
     if len(marker.args) > 1:
         raise TypeError("pytest.mark.cassette takes one path; give its other options by name")
-    options = {}
+    options: dict[str, Any] = {}
     for each in reversed(list(item.iter_markers(marker.name))):
         options |= dict(zip(["path"], each.args, strict=False), **each.kwargs)
     path = item.path.parent / (options.pop("path", None) or Path("cassettes", item.path.stem, _file_name(item)))
     mode, outcome = options.pop("mode", mode), _Outcome(item.nodeid, path)
 
     def command(mode: Mode) -> str:
-        return f"`pytest {shlex.quote(request.config.cwd_relative_nodeid(item.nodeid))} --stopreason-record={mode}`"
+        test = str(request.config.cwd_relative_nodeid(item.nodeid))
+        return f"`pytest {shlex.quote(test)} --stopreason-record={mode}`"
 
     with inserted(fake, path, mode, command, passed=outcome.passed, **options) as recording:
         if not recording:

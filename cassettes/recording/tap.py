@@ -24,7 +24,8 @@ def tap(capture: Capture, response: Any) -> Any:
         capture.add(response.content)
         capture.finish(whole=True)
     else:
-        response.stream = _tap_class(type(response))(response.stream, capture)
+        library = type(response).__mro__[-2].__module__.partition(".")[0]
+        response.stream = _tap_class(library)(response.stream, capture)
     return response
 
 
@@ -74,6 +75,6 @@ class _Tap:
 
 
 @cache
-def _tap_class(response_class: type) -> type:
-    lib = sys.modules[response_class.__mro__[-2].__module__.partition(".")[0]]
+def _tap_class(library: str) -> type:
+    lib = sys.modules[library]
     return type("Tap", (_Tap, lib.SyncByteStream, lib.AsyncByteStream), {})

@@ -57,8 +57,11 @@ def command(
         errors.append(error)
         endings.put(error)
 
-    # A command has the terminal to itself.
-    tape = Tape(writer, heard=lambda exchange: program or _say(_summary(exchange)), on_error=fail)
+    def announce(exchange: Exchange) -> None:
+        if not program:  # which has the terminal to itself
+            _say(_summary(exchange))
+
+    tape = Tape(writer, heard=announce, on_error=fail)
     with bound("127.0.0.1", port) as listener:
         url = url_of(listener)
         if target.host in ("127.0.0.1", "localhost", "0.0.0.0") and target.port == listener.getsockname()[1]:

@@ -12,7 +12,7 @@ import click
 
 from stopreason.cassettes import CassetteError, load
 from stopreason.cli import FINDINGS, SOUND, Unusable
-from stopreason.cli.convert import compile_patterns as compile_patterns
+from stopreason.cli.convert import compile_patterns
 from stopreason.cli.lint import ignore_option
 from stopreason.cli.targets import TargetCommand, load_target
 from stopreason.incidents import IncidentError, Result, fuzz_outward, replay

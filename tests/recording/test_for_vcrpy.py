@@ -1,4 +1,5 @@
 import asyncio
+from copy import deepcopy
 
 import anthropic
 import pytest
@@ -6,8 +7,8 @@ import requests
 import vcr
 
 from stopreason import call, say
-from stopreason.cassettes import for_vcrpy
-from tests.recording.agents import KEY, agent, ask, ask_async, question, send
+from stopreason.cassettes import for_vcrpy, load
+from tests.recording.agents import KEY, agent, ask, ask_async, question, send, texts
 
 
 @pytest.fixture
@@ -66,3 +67,15 @@ def test_other_traffic_and_the_users_own_filter_still_work(upstream, path):
             replies.append(requests.get(url, headers=headers).json())
     assert (replies[0], played.play_count, set(seen)) == (replies[1], 1, {url})
     assert KEY not in path.read_text()
+
+
+def test_the_filters_work_after_pytest_recording_has_copied_them(upstream, path):
+    scrubber = for_vcrpy.Scrubber()
+    filters = {
+        "before_record_request": deepcopy(scrubber.request),
+        "before_record_response": deepcopy(scrubber.response),
+    }
+    upstream.script(say(f"Your key is {KEY}."))
+    with vcr.use_cassette(path, **filters):
+        ask()
+    assert texts(load(path)) == ["Your key is [REDACTED]."]
