@@ -17,15 +17,23 @@ HEADERS = REQUEST_HEADERS | {"x-api-key": "test"}
 
 
 def session(turns, skip=0):
-    """One tool loop, less its first `skip` exchanges, and each request's bytes."""
+    """One tool loop, less its first `skip` exchanges, and a function that yields each request's bytes."""
     exchanges = list(conversations(turns, turns))[skip:]
-    return Cassette(exchanges), [json.dumps(exchange.request).encode() for exchange in exchanges]
+    last = exchanges[-1].request
+    head, tail = json.dumps(last | {"messages": None}).encode().split(b"null")
+    messages = [json.dumps(message).encode() for message in last["messages"]]
+
+    def bodies():
+        for exchange in exchanges:
+            yield b"%b[%b]%b" % (head, b", ".join(messages[: len(exchange.request["messages"])]), tail)
+
+    return Cassette(exchanges), bodies
 
 
 def send_all(bodies):
     # Both sides intercept this transport, so nothing leaves the process.
     with httpx.Client(transport=httpx.HTTPTransport(verify=False), trust_env=False) as client:
-        for body in bodies:
+        for body in bodies():
             client.post(URL, content=body, headers=HEADERS).raise_for_status()
 
 
@@ -37,8 +45,8 @@ def replay(recording, bodies):
 
 def beside_vcrpy(folder):
     """20 requests with a history of 200 KB. Each side opens its own file."""
-    cassette, bodies = session(290, skip=270)
-    assert 190_000 < len(bodies[0]) < 220_000
+    cassette, bodies = session(280, skip=260)
+    assert 190_000 < len(next(bodies())) < 220_000
     cassette.save(ours := folder / "ours.jsonl")
     cassette.save(theirs := folder / "vcrpy.yaml", format="vcrpy")
 
@@ -56,10 +64,10 @@ def growth(folder):
     for turns in (200, 2000):
         cassette, bodies = session(turns)
         cassette.save(recording := folder / f"{turns}.jsonl")
-        (body := folder / f"{turns}.json").write_bytes(bodies[-1])
+        (body := folder / f"{turns}.json").write_text(json.dumps(cassette.exchanges[-1].request))
         jobs["replay", turns] = lambda recording=recording, bodies=bodies: replay(recording, bodies)
         jobs["lint", turns] = lambda body=body: findings_of(load(body))
-        sizes["replay", turns], sizes["lint", turns] = sum(map(len, bodies)), len(bodies[-1])
+        sizes["replay", turns], sizes["lint", turns] = sum(map(len, bodies())), body.stat().st_size
     per_byte = {job: seconds / sizes[job] for job, seconds in best_times(jobs, rounds=2).items()}
     return [per_byte[work, 2000] / per_byte[work, 200] for work in ("replay", "lint")]
 

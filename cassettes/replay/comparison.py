@@ -9,6 +9,8 @@ from itertools import takewhile, zip_longest
 from operator import eq
 from typing import Any
 
+import msgspec
+
 from stopreason.cassettes.cassette import Patterns
 from stopreason.cassettes.replay.meaning import VERBATIM, PlainText, plain_settings, plainly
 from stopreason.protocol.jsontext import JSON
@@ -18,6 +20,7 @@ from stopreason.rules.options import NEW_VERSION, SAMPLING
 
 ABSENT: Any = ...
 _SHOWN = 200
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 @dataclass(frozen=True)
@@ -129,17 +132,13 @@ class _Walk:
     def messages(self, recorded: list[Message], actual: list[Message], offset: int) -> Difference | None:
         if recorded == actual:
             return None
-        if len(recorded) == len(actual) and self._equal.issuperset(zip(recorded, actual, strict=True)):
-            return None
         # Whole turns that are known to agree are passed over.
-        start = 0
-        for index, pair in enumerate(zip(recorded, actual, strict=False)):
-            if pair[0].role != recorded[start].role:
-                start = index
-            if pair[0] is not pair[1] and pair not in self._equal:
-                if index == start and index and pair[1].role == actual[index - 1].role:
-                    start = _turn_start(recorded, index - 1)
-                break
+        agreed = sum(takewhile(bool, map(self._equal.__contains__, zip(recorded, actual, strict=False))))
+        while agreed < min(len(recorded), len(actual)) and self._agree(recorded[agreed], actual[agreed]):
+            agreed += 1
+        if agreed == len(recorded) == len(actual):
+            return None
+        start = _turn_start(recorded, agreed - 1) if agreed else 0
         position = start + offset
         for before, now in zip_longest(_turns(recorded[start:]), _turns(actual[start:]), fillvalue=list[Message]()):
             if found := self._value(_joined(before), _joined(now), f"messages.{position}"):
@@ -148,6 +147,13 @@ class _Walk:
                 self._equal.update(zip(before, now, strict=True))
             position += len(now)
         return None
+
+    def _agree(self, recorded: Message, actual: Message) -> bool:
+        """As far as that is quick to tell."""
+        pair = recorded, actual
+        if recorded is actual or pair in self._equal or _sorted_json(recorded.data) == _sorted_json(actual.data):
+            self._equal.add(pair)
+        return pair in self._equal
 
     def _agree_singly(self, before: list[Message], now: list[Message], position: int) -> bool:
         return len(before) == len(now) and not any(

@@ -65,6 +65,8 @@ def command(
 ) -> None:
     """Replay FILE against FILE.py:FUNC, pkg.mod:FUNC or -- COMMAND, with the recorded prompt.
 
+    The target's tools really run, on the recorded inputs, unless --recorded-tools is given.
+
     \b
     reproduced  the recorded fault happened again (exit status 1)
     fixed       the code got past it (0)

@@ -73,7 +73,7 @@ def test_what_only_a_replay_can_judge_is_a_note_and_no_finding(run):
     status, found, output = run(Cassette([answered(body(HI), stop="refusal")] * 5))
     assert (status, found) == (0, [])
     assert "from request 1 on, the loop never comes to an end" in output
-    assert "replay" not in run(tool_session())[2]
+    assert "Worth" not in run(tool_session())[2]
 
 
 def thought(signature):
