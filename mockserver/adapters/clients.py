@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable
+from copy import copy
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +13,7 @@ from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from stopreason.adapters.hosts import is_api_host
+from stopreason.adapters.hosts import below
 from stopreason.adapters.langchain import patch_langchain
 from stopreason.adapters.patches import Patches
 from stopreason.adapters.sdk import patch_sdk
@@ -34,20 +35,13 @@ def httpx_libraries() -> list[ModuleType]:
 def patch_all(patches: Patches, current: Current) -> None:
     for lib in httpx_libraries():
         _patch_httpx(patches, current, lib)
-    _patch_above_http(patches, current)
-    if aiohttp := sys.modules.get("aiohttp"):
-        patches.wrap(aiohttp.ClientSession, "_request", partial(_aiohttp_request, current))
-    if adapters := sys.modules.get("requests.adapters"):
-        patches.wrap(adapters.HTTPAdapter, "send", partial(_requests_send, current))
-    if sessions := sys.modules.get("botocore.httpsession"):
-        patches.wrap(sessions.URLLib3Session, "send", partial(_botocore_send, current))
-    patches.wrap(http.client.HTTPSConnection, "connect", partial(_stdlib_connect, current))
-    patches.wrap(socket, "getaddrinfo", partial(_guarded_lookup, current))
-
-
-def _patch_above_http(patches: Patches, current: Current) -> None:
     patch_sdk(patches, current)
     patch_langchain(patches, current)
+    for module, name, method, wrapper in _REDIRECTED:
+        if owner := getattr(sys.modules.get(module), name, None):
+            patches.wrap(owner, method, partial(wrapper, current))
+    patches.wrap(http.client.HTTPSConnection, "connect", partial(_stdlib_connect, current))
+    patches.wrap(socket, "getaddrinfo", partial(_guarded_lookup, current))
 
 
 def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
@@ -56,7 +50,6 @@ def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
         base = interception and interception.hosts.base_of(url)
         if not interception or not base:
             return None
-        _patch_above_http(patches, current)  # the agent may have imported them only now
         return _Diverted(lib, interception.target, base, transport)
 
     def transport_for_url(original: Any) -> Any:
@@ -70,8 +63,8 @@ def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
         def patched(transport: Any, request: Any) -> Any:
             if _FORWARDED in request.extensions:
                 return original(transport, request)
-            onward = diverted(SimpleNamespace(**{name: partial(original, transport)}), request.url)
-            return getattr(onward, name)(request) if onward else original(transport, request)
+            way = diverted(SimpleNamespace(**{name: partial(original, transport)}), request.url)
+            return getattr(way, name)(request) if way else original(transport, request)
 
         return patched
 
@@ -92,17 +85,18 @@ class _Diverted:
 
     def handle_request(self, request: Any) -> Any:
         return self._target.send(
-            self._lib, request, self._base, lambda: self._transport.handle_request(_onward(request))
+            self._lib, request, self._base, lambda: self._transport.handle_request(onward(request))
         )
 
     def handle_async_request(self, request: Any) -> Any:
         def forward() -> Any:
-            return self._transport.handle_async_request(_onward(request))
+            return self._transport.handle_async_request(onward(request))
 
         return self._target.asend(self._lib, request, self._base, forward)
 
 
-def _onward(request: Any) -> Any:
+def onward(request: Any) -> Any:
+    """Marks a request as one that the patched transports are to let through."""
     request.extensions = {**request.extensions, _FORWARDED: True}
     return request
 
@@ -144,7 +138,7 @@ def _redirected(current: Current, url: str) -> str | None:
     local = base and interception.redirect(base)
     if not base or not local or url.startswith(local):
         return None
-    return local + parts.path.removeprefix(urlsplit(base).path) + (parts.query and f"?{parts.query}")
+    return local + below(base, parts.path) + (parts.query and f"?{parts.query}")
 
 
 def _aiohttp_request(current: Current, original: Any) -> Any:
@@ -174,10 +168,36 @@ def _botocore_send(current: Current, original: Any) -> Any:
     return send
 
 
+def _urllib_open(current: Current, original: Any) -> Any:
+    def open_url(opener: Any, fullurl: Any, *arguments: Any, **options: Any) -> Any:
+        if local := _redirected(current, getattr(fullurl, "full_url", fullurl)):
+            if isinstance(fullurl, str):
+                fullurl = local
+            else:
+                fullurl = copy(fullurl)
+                fullurl.full_url = local
+        return original(opener, fullurl, *arguments, **options)
+
+    return open_url
+
+
+_REDIRECTED = (
+    ("aiohttp.client", "ClientSession", "_request", _aiohttp_request),
+    ("requests.adapters", "HTTPAdapter", "send", _requests_send),
+    ("botocore.httpsession", "URLLib3Session", "send", _botocore_send),
+    ("urllib.request", "OpenerDirector", "open", _urllib_open),
+)
+PATCHED_IF_IMPORTED = {"anthropic", "langchain_anthropic.chat_models", *(module for module, *_ in _REDIRECTED)}
+
+
 def _stdlib_connect(current: Current, original: Any) -> Any:
     def connect(connection: Any) -> None:
         interception = current()
-        if interception and interception.loopback and is_api_host(connection._tunnel_host or connection.host):
+        if (
+            interception
+            and interception.loopback
+            and interception.hosts.serves_only_the_api(connection._tunnel_host or connection.host)
+        ):
             local = urlsplit(interception.loopback)
             connection.sock = socket.create_connection((local.hostname, local.port or 80), connection.timeout)
         else:
@@ -189,7 +209,7 @@ def _stdlib_connect(current: Current, original: Any) -> Any:
 def _guarded_lookup(current: Current, original: Any) -> Any:
     def getaddrinfo(host: Any, *arguments: Any, **keywords: Any) -> Any:
         interception, name = current(), host.decode() if isinstance(host, bytes) else str(host)
-        if interception and interception.escaped and is_api_host(name):
+        if interception and interception.escaped and interception.hosts.serves_only_the_api(name):
             interception.escaped(name)
             raise socket.gaierror(socket.EAI_NONAME, f"stopreason blocked a connection to {name}")
         return original(host, *arguments, **keywords)

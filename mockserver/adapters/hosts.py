@@ -47,6 +47,10 @@ class Hosts:
         """The same for an httpx or httpx2 URL."""
         return self.base_for(url.scheme, url.host, url.port, url.path)
 
+    def serves_only_the_api(self, host: str) -> bool:
+        gateways = (address[0] for address, prefix, _ in map(_parse, self.bases) if not prefix)
+        return is_api_host(host) or (host not in _LOOPBACK and host in gateways)
+
     def _with_latest(self) -> list[str]:
         # The code under test may load a .env file of its own.
         return [*self.bases, *filter(None, map(os.environ.get, BASE_URL_VARIABLES))]
@@ -54,6 +58,12 @@ class Hosts:
 
 def is_api_host(host: str) -> bool:
     return host.rstrip(".") == API_HOST
+
+
+def below(base: str, target: str) -> str:
+    """A request's path and query, without the part that belongs to its base URL."""
+    prefix = base.partition("://")[2].partition("/")[2]
+    return target[len(prefix) + 1 :] if prefix else target
 
 
 def address_of(base: str) -> tuple[str | None, int]:

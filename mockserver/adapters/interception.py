@@ -8,8 +8,10 @@ from typing import Any, Protocol
 
 from stopreason.adapters import clients
 from stopreason.adapters.environment import BASE_URL_VARIABLES, CLOUD_URL_VARIABLES, set_variables
-from stopreason.adapters.hosts import Hosts
+from stopreason.adapters.hosts import Hosts, below
+from stopreason.adapters.late_imports import AfterImport
 from stopreason.adapters.patches import Patches
+from stopreason.adapters.stragglers import Stragglers
 from stopreason.adapters.transport import Stopped
 
 
@@ -42,6 +44,7 @@ class Interception:
         self._environment = environment or {}
         self._extra_hosts = [hosts] if isinstance(hosts, str) else list(hosts)
         self.hosts = Hosts([])
+        self._threads_before: set[threading.Thread] = set()
         self._undo_environment: dict[str, str | None] = {}
 
     def redirect(self, base: str) -> str | None:
@@ -60,6 +63,8 @@ class Interception:
             except BaseException:
                 _unpatch_if_idle()
                 raise
+            _late_imports.install()
+            self._threads_before = set(threading.enumerate())
             self._undo_environment = set_variables(self._environment)
             _active.append(self)
 
@@ -71,6 +76,9 @@ class Interception:
                 _active[position]._undo_environment |= self._undo_environment
             else:
                 set_variables(self._undo_environment)
+            if self.loopback:
+                _stragglers.note(set(threading.enumerate()) - self._threads_before)
+                _refusal.hosts = self.hosts
             _unpatch_if_idle()
 
 
@@ -82,27 +90,71 @@ class _Refusing:
         raise Stopped
 
 
+class _ToParent:
+    """A forked child has only a copy of the engine, so it calls the parent's over the socket."""
+
+    def __init__(self, loopback: str) -> None:
+        self._loopback = loopback
+
+    def send(self, lib: ModuleType, request: Any, base: str, forward: object) -> Any:
+        return lib.HTTPTransport().handle_request(self._local(lib, request, base))
+
+    async def asend(self, lib: ModuleType, request: Any, base: str, forward: object) -> Any:
+        return await lib.AsyncHTTPTransport().handle_async_request(self._local(lib, request, base))
+
+    def _local(self, lib: ModuleType, request: Any, base: str) -> Any:
+        url = self._loopback + below(base, request.url.raw_path.decode())
+        headers = lib.Headers(request.headers)
+        headers.update({"host": self._loopback.partition("://")[2], "connection": "close"})
+        local = lib.Request(request.method, url, headers=headers, stream=request.stream, extensions=request.extensions)
+        return clients.onward(local)
+
+
 _lock = threading.RLock()
 _patches = Patches()
 _active: list[Interception] = []
-_disowned: dict[threading.Thread, Interception] = {}
+_disowned: set[threading.Thread] = set()
+_stragglers = Stragglers()
+_refusal = Interception(_Refusing(), escaped=lambda host: None)
 
 
 def current() -> Interception | None:
-    if _disowned and (refusing := _disowned.get(threading.current_thread())):
-        return refusing
-    return next(reversed(_active), None)
+    if _disowned and threading.current_thread() in _disowned:
+        return _refusal
+    return next(reversed(_active), None) or (_refusal if _stragglers.includes(threading.current_thread()) else None)
 
 
 def disown(thread: threading.Thread) -> None:
     """Call with a fake active, for a thread that hangs. Should it wake, it reaches neither a later fake nor the API."""
     with _lock:
-        refusing = _disowned[thread] = Interception(_Refusing(), escaped=lambda host: None)
-        refusing.hosts = _active[-1].hosts
+        _disowned.add(thread)
+        _refusal.hosts = _active[-1].hosts
+
+
+def _patch_again() -> None:
+    with _lock:
+        if _active:
+            clients.patch_all(_patches, current)
+
+
+_late_imports = AfterImport(clients.PATCHED_IF_IMPORTED, _patch_again)
 
 
 def _unpatch_if_idle() -> None:
-    for thread in [thread for thread in _disowned if not thread.is_alive()]:
-        del _disowned[thread]
-    if not _active and not _disowned:
-        _patches.undo()
+    _disowned.difference_update([thread for thread in _disowned if not thread.is_alive()])
+    if not _active:
+        _late_imports.remove()
+        if not _stragglers.any_left() and not _disowned:
+            _patches.undo()
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+    for interception in _active:
+        if interception.loopback:
+            interception.target = _ToParent(interception.loopback)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from stopreason.adapters.callers import user_line
+from stopreason.adapters.hosts import below
 from stopreason.adapters.waiting import VirtualWaits
 from stopreason.engine import Engine
 from stopreason.protocol.headers import header_dict
@@ -53,8 +54,7 @@ class InProcess:
         self._waits.close()
 
     def _handle(self, request: Any, body: bytes, base: str) -> Response:
-        prefix = base.partition("://")[2].partition("/")[2]
-        target = request.url.raw_path.decode()[len(prefix) + 1 if prefix else 0 :]
+        target = below(base, request.url.raw_path.decode())
         response = self.engine.handle(request.method, target, header_dict(request.headers.raw), body, base)
         if response.blame and (location := user_line()):
             response.blame(location)
@@ -96,8 +96,10 @@ class InProcess:
                 if isinstance(step, Wait):
                     endless = timeout is None and step.seconds == math.inf
                     seconds = _PATIENCE if endless else min(step.seconds, math.inf if timeout is None else timeout)
-                    self.engine.clock.advance(seconds)
+                    # Only once it is over, and not on top of the waits that ran beside it.
+                    until = self.engine.clock.now() + seconds
                     yield float(seconds)
+                    self.engine.clock.advance(max(until - self.engine.clock.now(), 0))
                     if endless:
                         self._hang()
                     if seconds < step.seconds:

@@ -1,5 +1,6 @@
 """The fake API: every endpoint, and the path of one Messages request through rules, script and delivery."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -89,6 +90,8 @@ class Engine:
                 response = self._other_endpoint(method, route, query, headers, body, base)
             elif method == "POST" and (cloud := cloud_route(path)):
                 response = self._answer_cloud(cloud, headers, body)
+            if response is None and method == "POST" and _is_a_slip(path):
+                response = self._refuse(self._open(path), violation("path-unknown"))
         return response or _not_simulated(method, path)
 
     def _answer_cloud(self, route: CloudRoute, headers: Mapping[str, str], body: bytes) -> Response:
@@ -292,6 +295,11 @@ def _inflate(body: bytes, encoding: str) -> bytes:
         return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES + 1)  # gzip or deflate
     except zlib.error:
         raise BadJSON(f"it is not valid for the content encoding {encoding!r}") from None
+
+
+def _is_a_slip(path: str) -> bool:
+    """A path that was meant to be `/v1/messages`, as with a base URL that already ends in `/v1`."""
+    return re.fullmatch(r"/*(v\d/+){0,3}messages?/*", path) is not None
 
 
 def _not_simulated(method: str, path: str) -> Response:

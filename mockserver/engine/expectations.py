@@ -1,6 +1,8 @@
 """A turn's expectations, held against the request that got it."""
 
+import dis
 from collections.abc import Iterator
+from itertools import pairwise
 
 from stopreason.protocol.request import Request
 from stopreason.scripts.turn import Turn
@@ -12,7 +14,22 @@ def unmet_expectations(turn: Turn, request: Request, number: int) -> Iterator[Ve
     for condition in turn.expectations:
         try:
             for unmet in condition.unmet(request):
+                if unmet.subject.endswith("to return") and _returns_nothing(condition.predicate):
+                    continue
                 evidence = diff(unmet.expected, unmet.actual)
                 yield Verdict("expectation", f"request {number}: expected {unmet.subject} (-), got (+):\n{evidence}")
         except Exception as error:  # an `assert` in the predicate, or a look-up of something that is not there
             yield Verdict("expectation", f"request {number}: {type(error).__name__}: {error}")
+
+
+def _returns_nothing(function: object) -> bool:
+    """Such a function checks by raising. From any other, `None` is a failed check, as from `re.search`."""
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return False
+    returned = (
+        step.argval if step.opname == "RETURN_CONST" else before.argval if before.opname == "LOAD_CONST" else ...
+        for before, step in pairwise(dis.get_instructions(code))
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST")
+    )
+    return all(value is None for value in returned)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from stopreason.protocol.content import text_of
 from stopreason.protocol.jsontext import JSON
@@ -43,6 +44,17 @@ class Condition(Struct, frozen=True):
 
     def __hash__(self) -> int:
         return hash((self.model, self.system, self.tool, self.last, self.result, id(self.predicate)))
+
+    def and_also(self, other: "Condition") -> "Condition":
+        mine, theirs = (
+            {name: term for name, term in asdict(each).items() if term is not None} for each in (self, other)
+        )
+        first, second = self.predicate, other.predicate
+        if first and second:
+            mine["predicate"] = theirs["predicate"] = lambda request: first(request) and second(request)
+        if twice := [name for name in mine if theirs.get(name, mine[name]) != mine[name]]:
+            raise ValueError(f"this turn already has a condition on {twice[0]}; say both in a predicate")
+        return Condition(**mine | theirs)
 
     def holds(self, request: Request) -> bool:
         return next(self.unmet(request), None) is None

@@ -134,8 +134,9 @@ class Turn(Struct, frozen=True):
         return self._with_fault(Fault("event", after, name=name))
 
     def when(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> "Turn":
-        """Keep this turn for a request that meets the condition."""
-        return replace(self, condition=Condition(predicate, **terms))
+        """Keep this turn for a request that meets the condition, as well as any that it already has."""
+        condition = Condition(predicate, **terms)
+        return replace(self, condition=self.condition.and_also(condition) if self.condition else condition)
 
     def expect(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> "Turn":
         """Fail the test unless the request that gets this turn meets the condition."""

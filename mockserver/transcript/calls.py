@@ -42,10 +42,13 @@ def tool_calls(exchanges: Iterable[Exchange]) -> list[ToolCall]:
 
 def _new_results(request: Request) -> Iterator[JSON]:
     messages = request.messages
-    start = len(messages)
+    end = len(messages)
+    while end and messages[end - 1].role == "assistant":  # a prefill
+        end -= 1
+    start = end
     while start and messages[start - 1].role != "assistant":
         start -= 1
-    for message in messages[start:]:
+    for message in messages[start:end]:
         yield from (block for block in message.blocks if block.get("type") == "tool_result")
 
 

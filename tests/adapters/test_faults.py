@@ -1,4 +1,6 @@
 import asyncio
+import socket
+import threading
 import time
 
 import anthropic
@@ -87,15 +89,40 @@ def test_an_agents_own_asyncio_time_out_fires_on_virtual_time():
     asyncio.run(run())
 
 
-@pytest.mark.parametrize("in_thread", [asyncio.to_thread, anyio.to_thread.run_sync])
-def test_virtual_time_waits_for_work_in_threads(claude, in_thread):
+async def in_a_child(_, seconds):
+    await (await asyncio.create_subprocess_exec("sleep", str(seconds))).wait()
+
+
+async def on_a_socket(sleep, seconds):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.setblocking(False)
+        threading.Timer(seconds, theirs.send, [b"x"]).start()
+        await asyncio.get_running_loop().sock_recv(ours, 1)
+
+
+@pytest.mark.parametrize("outside", [asyncio.to_thread, anyio.to_thread.run_sync, in_a_child, on_a_socket])
+def test_virtual_time_waits_for_real_work(claude, outside):
     claude.script(say("a").delay(500))
 
     async def run():
-        tool = asyncio.wait_for(in_thread(time.sleep, 0.1), 100)
+        tool = asyncio.wait_for(outside(time.sleep, 0.1), 100)
         return await asyncio.gather(anthropic.AsyncAnthropic().messages.create(**params()), tool)
 
     assert asyncio.run(run())[0].content[0].text == "a"
+
+
+def test_the_clock_is_charged_only_for_time_that_passed(claude):
+    claude.script(say("a").stall(), then=say("b").delay(20))
+
+    async def run():
+        create = anthropic.AsyncAnthropic().messages.create
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(create(**params()), 5)
+        await asyncio.gather(*(create(**params()) for _ in range(20)))
+
+    asyncio.run(run())
+    assert claude.engine.clock.now() == 20
 
 
 def test_real_time_really_waits():

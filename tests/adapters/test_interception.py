@@ -89,6 +89,55 @@ def test_a_gateway_in_the_environment_is_intercepted_and_other_traffic_is_not(mo
     assert elsewhere.paths == ["/v1/messages"]
 
 
+def test_libraries_that_are_imported_late_are_diverted_from_a_gateway(elsewhere):
+    program = f"""
+from stopreason import FakeClaude
+with FakeClaude() as claude:
+    claude.script("a", "b")
+    import json, requests, urllib.request
+    url, headers, body = "{elsewhere.url}/v1/messages", {HEADERS}, json.dumps({params()}).encode()
+    requests.post(url, body, headers=headers)
+    urllib.request.urlopen(urllib.request.Request(url, body, headers))
+"""
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"ANTHROPIC_BASE_URL": elsewhere.url}, check=True)
+    assert elsewhere.paths == []
+
+
+def test_forked_children_share_the_parents_script(elsewhere):
+    program = f"""
+import anthropic, multiprocessing
+from stopreason import FakeClaude
+client = anthropic.Anthropic(api_key="key")
+def ask(_):
+    return client.messages.create(**{params()}).content[0].text
+with FakeClaude() as claude, multiprocessing.get_context("fork").Pool(2) as pool:
+    claude.script("a", "b", "c")
+    assert sorted(pool.map(ask, range(3))) == ["a", "b", "c"]
+"""
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"ANTHROPIC_BASE_URL": elsewhere.url}, check=True)
+    assert elsewhere.paths == []
+
+
+def test_a_thread_that_outlives_the_fake_is_stopped_but_an_idle_worker_is_not(monkeypatch, elsewhere):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
+    working, wake = threading.Event(), threading.Event()
+
+    def job():
+        working.set()
+        wake.wait()
+        httpx.post(f"{elsewhere.url}/v1/messages")
+
+    with ThreadPoolExecutor(1) as pool:
+        with FakeClaude():
+            late = pool.submit(job)
+            working.wait()
+        wake.set()
+        assert (type(late.exception()), elsewhere.paths) == (Stopped, [])
+        assert pool.submit(httpx.post, f"{elsewhere.url}/v1/messages").result().status_code == 418
+    with FakeClaude():  # the patches go with the next fake to close
+        pass
+
+
 def test_further_hosts_can_be_named(elsewhere):
     with FakeClaude(hosts=[elsewhere.url]) as claude:
         claude.script("named")

@@ -68,11 +68,18 @@ def test_a_batch_can_be_canceled_and_its_faults_are_found(claude):
     assert [finding.kind for finding in bug(claude).findings] == ["invalid", "invalid"]
 
 
-@pytest.mark.parametrize("path", ["/v1/files", "/v1/v1/messages", "/v1/chat/completions"])
+@pytest.mark.parametrize("path", ["/v1/files", "/v1/chat/completions"])
 def test_other_endpoints_are_not_simulated(claude, path):
     response = httpx.post(f"https://api.anthropic.com{path}", headers=HEADERS, json=params())
     assert response.status_code == 404
     assert f"POST {path} is not simulated" in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("path", ["/v1/v1/messages", "/v1/message", "/v1/messages/", "/messages"])
+def test_a_slip_in_the_path_fails_the_test(claude, path):
+    response = httpx.post(f"https://api.anthropic.com{path}", headers=HEADERS, json=params())
+    assert (response.status_code, response.json()["error"]["message"]) == (404, "Not found")
+    assert bug(claude).findings[0].code == "path-unknown"
 
 
 def handle(body, headers=HEADERS):

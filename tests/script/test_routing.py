@@ -30,6 +30,25 @@ def test_a_routed_turn_waits_for_its_request(claude, terms, fields):
     assert [text(), text(), text(**fields), text()] == ["first", "second", "routed", "third"]
 
 
+def test_conditions_add_up(claude):
+    claude.script(route(say("cats").when(last="cats"), say("dogs").when(last="dogs"), system="writer"), "other")
+    assert [
+        text(user(pet), system=role) for pet, role in [("dogs", "critic"), ("dogs", "writer"), ("cats", "writer")]
+    ] == ["other", "dogs", "cats"]
+    with pytest.raises(ValueError, match="already has a condition on last"):
+        say("a").when(last="a").when(last="b")
+
+
+def test_none_passes_only_from_a_function_that_returns_nothing(claude):
+    def asserts(request):
+        assert request.last == "hi"
+
+    claude.script(say("a").expect(asserts).expect(lambda request: re.search("bye", request.last)))
+    create()
+    (finding,) = bug(claude).findings
+    assert "<lambda>" in finding.message
+
+
 def test_routing_by_tool_result(claude):
     claude.script(call("get_weather"), say("Cold.").when(result="-5").always(), say("Mild.").when(result="18").always())
     first = create()
@@ -91,7 +110,6 @@ def test_a_function_that_raises_is_the_scripts_fault(claude):
 def test_expectations(claude):
     def has_tools(request):
         assert request.tools, "no tools were sent"
-        return True
 
     claude.script(say("a").expect(last="hi"), say("b").expect(system="be brief").expect(has_tools))
     assert [text(), text(system="be bold")] == ["a", "b"]

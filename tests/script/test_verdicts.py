@@ -166,6 +166,15 @@ def test_the_transcript_has_requests_as_sent_and_calls_with_their_results(claude
         transcript.assert_results("18 C")
 
 
+def test_a_result_is_seen_behind_a_prefill(claude):
+    claude.script(call("get_weather"), say(" mild"))
+    first = create()
+    create(
+        user(), assistant(first), results(first), {"role": "assistant", "content": "It is"}, model="claude-haiku-4-5"
+    )
+    claude.transcript.assert_results("18 C")
+
+
 def test_a_test_cannot_corrupt_later_requests_through_the_transcript(claude):
     claude.script(then=lambda request: request.last)
     create()
