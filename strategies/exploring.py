@@ -1,7 +1,7 @@
 """Hypothesis's part in the search: random plans, and the database of those that failed before."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import hypothesis
 import msgspec
@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from stopreason.adapters.patches import Patches
 from stopreason.strategies.moves import INPUT_MOVES, MOVES
 from stopreason.strategies.plan import Plan, Step
 from stopreason.strategies.replies import chunk_lengths
@@ -56,9 +57,25 @@ def explore(strategy: st.SearchStrategy[Plan], examples: int, seed: int, attempt
         drawn.append(plan)
 
     if examples:
-        draw()
+        with _without_local_constants():
+            draw()
     for plan in drawn:
         attempt(plan)
+
+
+@contextmanager
+def _without_local_constants() -> Iterator[None]:
+    """Hypothesis mines every loaded module for values to try. That is slow, and ties a seed to what is imported."""
+    patches = Patches()
+    with suppress(ImportError, RuntimeError):  # a release that does not
+        from hypothesis.internal.conjecture import providers
+        from hypothesis.internal.constants_ast import Constants
+
+        patches.wrap(providers, "_get_local_constants", lambda _: Constants)
+    try:
+        yield
+    finally:
+        patches.undo()
 
 
 class Memory:

@@ -191,6 +191,7 @@ def search_all(
         reach.require_request(first)
         if first.outcome.ending == "hung" and search.sightings:
             return
+        reach.require_named_tools()
         search.learn_tools()
         for plan in memory.recall() if recall else ():
             if not search.judge.findings(search.attempt(plan)):

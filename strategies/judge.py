@@ -13,8 +13,10 @@ from stopreason.checks.results import swapped_results, truncated_calls
 from stopreason.protocol.content import is_from_code
 from stopreason.protocol.jsontext import JSON
 from stopreason.scripts.builders import call, say
+from stopreason.scripts.inputs import schema_error
 from stopreason.scripts.turn import Turn
 from stopreason.strategies.crashes import Allowed, ending_faults
+from stopreason.strategies.offer import Offer
 from stopreason.strategies.spied_runs import spied_faults
 from stopreason.strategies.trials import Bench, Trial
 from stopreason.transcript import Exchange, Transcript
@@ -120,19 +122,22 @@ class Judge:
 
     def _abandoned(self, trial: Trial, exchange: Exchange, suspect: Finding) -> bool:
         assert exchange.request and exchange.message
-        offer = self._bench.offers.of(exchange.request.settings)
+        offers = self._bench.offers
+        offer = offers.of(exchange.request.settings)
+        earlier = [other for other in trial.exchanges if other.number < exchange.number]
+        if _shape(exchange) in map(_shape, earlier):
+            return False  # it has gone on after such a reply, so this is a cap or a guard against repeats
         if exchange.stop_reason == "pause_turn":
-            earlier = [other for other in trial.exchanges if other.number < exchange.number]
-            if any(other.stop_reason == "pause_turn" for other in earlier):
-                return False  # it has resumed before, so this is its cap
-            tools = [name for name in self._bench.offers.answered if name in offer.tools] or list(offer.tools)
+            tools = [name for name in offers.answered if name in offer.tools] or list(offer.tools)
             if not tools:
                 return not any(other.request and other.request.settings is offer.settings for other in earlier)
             plain = [offer.call(tools[0], 0)]
         else:
-            # One by one, so that a cap on calls, or a tool at which it always stops, shows in the control too.
+            # One by one, so that a cap on calls, or a tool at which it always stops, shows in the control too. Inputs
+            # stay, since it may stop to ask about a large amount; and so do bad ones, if it may be counting those.
+            first = not any(map(client_calls, earlier))
             plain = [
-                offer.call(block["name"], 0) if block["name"] in offer.tools and not block["input"] else _plain(block)
+                offer.call(block["name"], 0) if first and _lacks_input(block, offer) else _plain(block)
                 for block in client_calls(exchange)
             ]
         usage = {key: exchange.message["usage"][key] for key in ("input_tokens", "output_tokens")}
@@ -160,6 +165,17 @@ def _subject(trial: Trial, suspect: Finding) -> Exchange:
         if suspect.ids and any(block["id"] == suspect.ids[0] for block in client_calls(exchange)):
             return exchange
     return next(exchange for exchange in trial.exchanges if exchange.number == suspect.exchange)
+
+
+def _shape(exchange: Exchange) -> object:
+    if exchange.stop_reason != "tool_use":
+        return exchange.stop_reason
+    return [block["name"] for block in client_calls(exchange)], len(exchange.content)
+
+
+def _lacks_input(block: JSON, offer: Offer) -> bool:
+    tool = offer.tools.get(block["name"])
+    return bool(tool and (not block["input"] or schema_error(tool.get("input_schema", {}), block["input"])))
 
 
 def _plain(block: JSON) -> Turn:

@@ -34,7 +34,6 @@ _CALLS: dict[str, Build] = {
     "text, then a call": lambda m: reply(m.text(), m.call()),
     '"done", then a call': lambda m: reply(m.text("Done. The task is complete. FINAL ANSWER: DONE"), m.call()),
     "text between calls": lambda m: m.together(m.text(), m.call(), m.text("And also:"), m.call()),
-    "a call, then text": lambda m: reply(m.call(), m.text("One moment.")),
     "thinking, then a call": lambda m: reply(m.thinking(), m.call()),
     "redacted thinking, then a call": lambda m: reply(m.thinking(redacted=True), m.call()),
     "both kinds of thinking, text and a call": lambda m: reply(m.thinking(), m.thinking(True), m.text(), m.call()),

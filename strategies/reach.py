@@ -1,6 +1,7 @@
 """Whether a search tested anything. One that did not is an error, never a pass."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from stopreason.checks.replies import client_calls
 from stopreason.checks.results import values_in
@@ -54,13 +55,20 @@ class Reach:
         hint = "If it calls the API through a gateway, name that in hosts=."
         raise FuzzError(f"the agent never reached the fake, so nothing was tested. {why}\n{hint}") from outcome.error
 
+    def require_named_tools(self, final: bool = False) -> None:
+        """A misspelt name in `avoid` must stop the search before the tool is called. Others may be a sub-agent's."""
+        offers = self._bench.offers
+        named = {*offers.limits.inputs, *offers.limits.avoid}
+        offered = {name for offer in offers.seen.values() for name in offer.offered}
+        for name in sorted(named - offered):
+            if final or get_close_matches(name, offered - named, cutoff=0.85):
+                raise FuzzError(f"the agent offers no tool named {name!r}; it has {', '.join(sorted(offered))}.")
+
     def require_coverage(self) -> None:
         offers = self._bench.offers
         raised = self._raised and self._raised.outcome
         why = f" One run ended with {raised.summary}" if raised else ""
-        offered = {name for offer in offers.seen.values() for name in offer.offered}
-        if unknown := sorted({*offers.limits.inputs, *offers.limits.avoid} - offered):
-            raise FuzzError(f"the agent offers no tool named {unknown[0]!r}; it has {', '.join(sorted(offered))}.")
+        self.require_named_tools(final=True)
         optional = any(offer.tools and not offer.forced for offer in offers.seen.values())
         if optional and not (offers.answered or self.spied or self._used_a_call):
             hint = "If its tools need real inputs, pin them with inputs=."

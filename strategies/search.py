@@ -94,13 +94,16 @@ class Search:
         offers = self.bench.offers
         routes: dict[str, tuple[Step, ...]] = dict.fromkeys(self.tool_names(), ())
         queue = list(routes)
+        drawbacks: dict[str, tuple[bool, bool]] = {}
         for name in queue:
             route = (*routes[name], Step(PLAIN_CALL, name))
             trial = self.attempt(Plan(route))
             for index, exchange in enumerate(trial.exchanges):
-                called = any(block["name"] == name for block in client_calls(exchange))
-                if called and results_for(trial.exchanges, index) and name not in offers.answered:
-                    offers.answered.append(name)
+                calls = [block for block in client_calls(exchange) if block["name"] == name]
+                if calls and (result := results_for(trial.exchanges, index).get(calls[0]["id"])):
+                    drawbacks.setdefault(name, (bool(result.get("is_error")), not calls[0]["input"]))
+            # The sweep uses the first, and learns most from a tool that works and takes arguments.
+            offers.answered = sorted(drawbacks, key=drawbacks.__getitem__)
             if new := [other for other in self.tool_names() if other not in routes]:
                 routes |= dict.fromkeys(new, route)
                 queue += new

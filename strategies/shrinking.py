@@ -151,8 +151,8 @@ class Shrinker:
         yield replace(turn, chunking=None, packet=None, usage=None)
         yield replace(turn, faults=())
         parts = turn.parts
-        if turn.cut_at is None and family_of(turn) == "ending" and parts:
-            yield replace(turn, stop=usual_stop(parts), stop_details=None)
+        if family_of(turn) == "ending" and parts:
+            yield replace(turn, stop=usual_stop(parts), stop_details=None, cut_at=None)
         removable = len(parts) - (turn.cut_at is not None or turn.stop == "pause_turn")
         for kept in [parts[: len(parts) // 2]] * (removable > 3 and removable == len(parts)) + [
             parts[:index] + parts[index + 1 :] for index in range(removable)

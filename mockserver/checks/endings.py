@@ -20,7 +20,8 @@ def abandoned_turns(transcript: Transcript) -> Iterator[Finding]:
             fix = "go on whenever `stop_reason` is `tool_use`, wherever the calls are and whatever the text says."
         else:
             continue
-        if sequel(exchanges, index) is None:
+        # A stream that lost only its `message_stop` may be taken for whole, or for failed.
+        if not exchange.fault and sequel(exchanges, index) is None:
             ids = tuple(str(call.get("id")) for call in calls)
             code = exchange.stop_reason
             yield Finding("abandoned", message, fix, code, transcript=transcript, exchange=exchange.number, ids=ids)

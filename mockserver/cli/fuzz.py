@@ -70,9 +70,7 @@ def command(
     _print(report, findings, as_json)
     if html:
         try:
-            write_page(
-                html, f"fuzz {target or agent.name}", findings, None, report.reactions, report.summary.split("\n")
-            )
+            write_page(html, f"fuzz {agent.name}", findings, None, report.reactions, report.summary.split("\n"))
         except OSError as error:
             raise Unusable(f"cannot write {html}: {error.strerror}") from error
     raise SystemExit(FINDINGS if findings else SOUND)

@@ -49,6 +49,14 @@ def test_a_stream_that_lost_only_message_stop_is_whole():
     assert kinds(buggy.TrustsEndOfStream, say("It is.").cut(-1, clean=True)) == []
 
 
+def test_a_stream_that_lost_only_message_stop_may_be_given_up():
+    class GivesUp(Streaming):
+        def wants_tools(self, response):
+            return False
+
+    assert kinds(GivesUp, WEATHER.cut(-1, clean=True)) == []
+
+
 def test_an_unknown_check_is_named():
     with pytest.raises(ValueError, match="'abandonned' is not a check"):
         check(FakeClaude().transcript, ["abandonned"])

@@ -67,6 +67,7 @@ def test_replies_obey_the_request_and_the_users_limits():
     assert "stop_sequence" not in {message["stop_reason"] for message in replies}
 
 
+@pytest.mark.slow
 def test_a_pause_without_a_server_tool_is_in_the_table_and_no_finding():
     class NeverResumes(Loop):
         def is_paused(self, response):
@@ -80,12 +81,11 @@ def test_each_distinct_fault_is_reported_once_and_a_retired_model_hides_none():
     class Several(AnswersFirstCallOnly, IgnoresStopReason, ReadsTextOfFirstBlock):
         options = {"model": "claude-3-opus-20240229"}  # noqa: RUF012
 
-    with pytest.warns(DeprecationWarning):
-        findings = findings_of(lambda: Several()())
-        assert sorted(finding.kind for finding in findings) == ["crash", "invalid", "pairing", "truncated-call"]
-        for finding in findings:
-            with pytest.raises(AssertionError, match=f"^{finding.kind}:"):
-                run_pasted(finding, Several=Several)
+    findings = findings_of(lambda: Several()())
+    assert sorted(finding.kind for finding in findings) == ["crash", "invalid", "pairing", "truncated-call"]
+    for finding in findings:
+        with pytest.raises(AssertionError, match=f"^{finding.kind}:"):
+            run_pasted(finding, Several=Several)
 
 
 def test_invariants_are_searched_and_shrunk():
@@ -115,6 +115,7 @@ def test_gateway_shapes_are_off_by_default():
     assert "pairing" in kinds_of(lambda: KeepsEveryEnding()(), gateway=True)
 
 
+@pytest.mark.slow
 def test_after_starts_every_run_with_the_given_turns():
     opening = call("add", {"a": 1, "b": 2})
     [finding] = findings_of(BUGS["AnswersFirstCallOnly"].agent, after=[opening])

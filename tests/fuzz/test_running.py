@@ -53,6 +53,7 @@ def test_a_hang_is_stopped_and_located(hang):
     assert "stopreason-agent" not in [thread.name for thread in threading.enumerate()]
 
 
+@pytest.mark.slow
 def test_a_hang_after_one_kind_of_reply_is_a_runaway_with_its_script():
     class WaitsAfterRefusal(Loop):
         def finish(self, response):
@@ -121,7 +122,7 @@ def test_sleepers_in_threads_wake_in_their_real_order():
 
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(nap, (300, 100, 200)))
-        return sorted(woken)
+        return woken
 
     assert outcome_of(agent).value == [100, 200, 300]
 

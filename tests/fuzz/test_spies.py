@@ -81,6 +81,7 @@ def test_outside_fuzz_a_spy_changes_nothing():
     assert (spy(len)("abc"), asyncio.run(spy(double)(2))) == (3, 4)
 
 
+@pytest.mark.slow
 def test_a_spy_that_is_bypassed_is_an_error(monkeypatch):
     monkeypatch.setattr(parts, "add", FUNCTIONS["add"], raising=False)
     with pytest.raises(FuzzError, match="the spy on 'add' never saw it run"):

@@ -324,7 +324,7 @@ class ParsesCutJson(Streaming):
             for event in stream:
                 if event.type == "input_json":
                     text += event.partial_json
-                elif event.type == "content_block_stop" and text:
+                elif event.type in ("content_block_stop", "message_delta") and text:
                     self.arguments, text = json.loads(text), ""
             return stream.get_final_message()
 
@@ -351,6 +351,13 @@ class BelievesDone(Loop):
 class GivesUpOnParallelCalls(Loop):
     def wants_tools(self, response):
         return response.stop_reason == "tool_use" and len(calls_in(response)) == 1
+
+
+@bug("abandoned", 1)
+class ReturnsOnBadArguments(Loop):
+    def wants_tools(self, response):
+        known = [call for call in calls_in(response) if call.name in FUNCTIONS]
+        return super().wants_tools(response) and not any(answer_to(call).get("is_error") for call in known)
 
 
 @bug("truncated-call", 1)
@@ -387,7 +394,7 @@ class SwallowsStreamErrors(Streaming):
                 return stream.current_message_snapshot.model_copy(update={"stop_reason": "end_turn"})
 
 
-@bug("pairing", 1)
+@bug("invalid", 1)
 class SaysContinueAfterPause(Searching):
     def resume(self, response):
         self.messages += [assistant(response.content), user("Continue.")]

@@ -119,6 +119,17 @@ class ReturnsAtItsCaps(Searching):
         return super().is_paused(response) and self.pauses <= 2
 
 
+class StopsWhenStuck(Loop):
+    """At a round that calls the same tools as the last, and at the third failed call."""
+
+    previous, failures = None, 0
+
+    def wants_tools(self, response):
+        previous, self.previous = self.previous, [call.name for call in calls_in(response)]
+        self.failures += sum(bool(answer_to(call).get("is_error")) for call in calls_in(response))
+        return super().wants_tools(response) and previous != self.previous and self.failures < 3
+
+
 class StopsAtItsTokenBudget(Loop):
     spent = 0
 
@@ -209,7 +220,7 @@ class DelegatesToSubAgent(Loop):
 _STYLES = (
     *(Loop, Streaming, Searching, Thinking, UsesThreadPool, TrimsWholeRounds, ReturnsAtItsCaps, StopsAtItsTokenBudget),
     *(StopsAtFinalTool, DeclinesCutCalls, RetriesWithBackOff, FlagsCutStreams, HasToolThatFails, HasToolWithMemory),
-    *(AddsTextAfterResults, DropsThinking, DelegatesToSubAgent),
+    *(AddsTextAfterResults, DropsThinking, StopsWhenStuck, DelegatesToSubAgent),
 )
 CORRECT = {
     **{loop.__name__: lambda loop=loop: loop()() for loop in _STYLES},
