@@ -164,6 +164,11 @@ class FakeClaude:
             loopback().release(self.engine)
             self._target.close()
 
+    def replaced_variables(self) -> dict[str, tuple[str | None, str]]:
+        """Each environment variable that this fake has changed, with its value before and now."""
+        before = self._interception.environment_before if self._interception else {}
+        return {name: (value, os.environ[name]) for name, value in before.items() if os.environ[name] != value}
+
     def _escaped(self, host: str) -> None:
         message = f"a client that cannot be redirected tried to connect to {host}, and was blocked."
         self.transcript.verdicts.append(Verdict("escape", message, "point it at $ANTHROPIC_BASE_URL or claude.url."))
@@ -189,4 +194,5 @@ def is_outcome(error: BaseException | None) -> bool:
     """False for Ctrl-C, a skipped test and the like, which no verdict should hide."""
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_outcome, error.exceptions))
-    return error is None or isinstance(error, Exception | Stopped)
+    # `pytest.fail` raises a BaseException of that name; this module is also used without pytest.
+    return error is None or isinstance(error, Exception | Stopped) or type(error).__name__ == "Failed"

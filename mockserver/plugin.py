@@ -1,5 +1,6 @@
 """The pytest plugin. It loads in every pytest run, so it imports nothing more until a test uses it."""
 
+import os
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 _OFFLINE = "block calls to the real API, and fail each test that makes one"
 _FAKE: "pytest.StashKey[FakeClaude]" = pytest.StashKey()
+_ENVIRONMENT: "pytest.StashKey[dict[str, tuple[str | None, str]]]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,6 +64,7 @@ def claude(request: pytest.FixtureRequest) -> "Iterator[FakeClaude]":
 
     markers = reversed(list(request.node.iter_markers("claude")))
     with FakeClaude(**{name: value for marker in markers for name, value in marker.kwargs.items()}) as fake:
+        request.node.stash[_ENVIRONMENT] = fake.replaced_variables()
         request.node.stash[_FAKE] = fake
         yield fake
         del request.node.stash[_FAKE]
@@ -83,3 +86,15 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         raise
     if (fake := item.stash.get(_FAKE, None)) is not None:
         fake.verify()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    """A `monkeypatch` that is undone after the fake has closed puts the fake's own variables back."""
+    try:
+        yield
+    finally:
+        for name, (original, ours) in item.stash.get(_ENVIRONMENT, {}).items():
+            if os.environ.get(name) == ours:
+                del os.environ[name]
+                os.environ.update({} if original is None else {name: original})

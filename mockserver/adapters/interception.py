@@ -45,7 +45,7 @@ class Interception:
         self._extra_hosts = [hosts] if isinstance(hosts, str) else list(hosts)
         self.hosts = Hosts([])
         self._threads_before: set[threading.Thread] = set()
-        self._undo_environment: dict[str, str | None] = {}
+        self.environment_before: dict[str, str | None] = {}
 
     def redirect(self, base: str) -> str | None:
         """Where clients on other libraries go in place of `base`, if anywhere."""
@@ -65,7 +65,7 @@ class Interception:
                 raise
             _late_imports.install()
             self._threads_before = set(threading.enumerate())
-            self._undo_environment = set_variables(self._environment)
+            self.environment_before = set_variables(self._environment)
             _active.append(self)
 
     def close(self) -> None:
@@ -73,9 +73,9 @@ class Interception:
             position = _active.index(self)
             del _active[position]
             if position < len(_active):  # closed out of order: the one above now has the originals to restore
-                _active[position]._undo_environment |= self._undo_environment
+                _active[position].environment_before |= self.environment_before
             else:
-                set_variables(self._undo_environment)
+                set_variables(self.environment_before)
             if self.loopback:
                 _stragglers.note(set(threading.enumerate()) - self._threads_before)
                 _refusal.hosts = self.hosts

@@ -30,7 +30,7 @@ class Budget:
             if self._spent > self.max_requests:
                 self.over, self._limit = 1, self.max_requests
 
-    def note_round(self, request: Request | None, turn: Turn | None) -> None:
+    def note_round(self, request: Request | None, turn: Turn | None, whatever_is_asked: bool = False) -> None:
         """Counts the replies in a row that could not end one conversation. `turn` is None for a refused request."""
         if not self._guard or self.max_requests is not None or self.over:
             return
@@ -38,7 +38,7 @@ class Budget:
         if ends or request is None:
             self._rounds = 0
             return
-        conversation = (request.settings, request.messages[:1], turn is None)
+        conversation = whatever_is_asked or (request.settings, request.messages[:1], turn is None)
         self._rounds = self._rounds + 1 if conversation == self._conversation else 1
         self._conversation = conversation
         if self._rounds >= (ENDLESS_REPLIES if turn else ENDLESS_REFUSALS):

@@ -5,8 +5,9 @@ from typing import Any
 
 from stopreason.engine.blocks import Binder, field
 from stopreason.engine.draft import Draft
+from stopreason.engine.resumption import Resumptions
 from stopreason.engine.script_check import impossibility
-from stopreason.protocol.content import CALLS, text_of, waiting_server_calls
+from stopreason.protocol.content import SERVER_CALLS, text_of, waiting_server_calls
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Request, Settings
@@ -16,7 +17,6 @@ from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Verdict
 from stopreason.usage import CacheUse, PromptCache, output_tokens
 
-_RESUMABLE = ("max_tokens", "server_timeout", "pause_turn", "refusal")
 _RESENT = ("pause_turn", "compaction", "server_timeout")
 _OPAQUE = ("signature", "data", "encrypted_content", "encrypted_index", "token", "fallback_credit_token")
 _ID_PREFIXES = {"anthropic": "msg", "bedrock": "msg_bdrk", "vertex": "msg_vrtx"}
@@ -37,6 +37,8 @@ class Composer:
         self.excused: set[str] = set()
         self._issued = issued
         self._cache = PromptCache()
+        self._resumptions = Resumptions()
+        self._ended: dict[str, None] = {}  # the last server result of each reply that ended its turn
         self._paused_at: set[str] = set()
         # Text needs no ids, so a tail that is said again under the same settings need not be measured again.
         self._last_text: tuple[Turn, Settings, Draft, int] | None = None
@@ -62,12 +64,14 @@ class Composer:
             draft, produced = self._last_text[2:]
         else:
             draft = self._bind(request, turn, message_id)
-            produced = _finish(draft, exchange, settings, turn)
-            if plain_text and not draft.unfinished and not exchange.verdicts:
+            resumes = "resumption" in data
+            produced = _finish(
+                draft, exchange, settings, turn, self._resumptions.resume(draft, settings) if resumes else None
+            )
+            if plain_text and not (resumes or exchange.verdicts):
                 self._last_text = turn, settings, draft, produced
         cached = self._cache.use(request, now, exchange.number)
         exchange.cache_miss, exchange.cache_note = cached.miss, cached.note
-        exchange.partial_json = draft.partial_json
         message: JSON = {
             "model": settings.model.id,
             "id": message_id,
@@ -88,12 +92,18 @@ class Composer:
             self._note_pause(draft.stop, draft.content)
         if not plain_text:
             _describe_server_work(message, request)
+            if draft.stop == "end_turn" and (result := _last_server_result(draft.content)):
+                self._ended[result] = None
+                if len(self._ended) > _MOST_WAITING:
+                    del self._ended[next(iter(self._ended))]
             if message["container"] and "code_execution" not in settings.tools_by_name:
                 self._issued.add(message["container"]["id"])
         if message["container"] is None:
             del message["container"]
         if "resumption" in data and field(settings, "resumption", "type") == "enabled":
-            self._make_resumable(message, draft, exchange)
+            self._resumptions.suspend(message, draft)
+            self._issued.update(opaque_strings(message["stop_details"]))
+        exchange.partial_json, exchange.replayed = draft.partial_json, draft.replayed
         if data.get("context_management"):
             message["context_management"] = {"applied_edits": []}
         if "thinking" in data and field(settings, "thinking", "block_binding"):
@@ -122,12 +132,14 @@ class Composer:
         if stop == "pause_turn" and not waiting_server_calls(content[-1:]):
             self._paused_at.add(text_of(content[-1:]))
 
-    def resends_pause(self, request: Request) -> bool:
-        """Whether a final assistant message is a paused reply that looks like prefill, as one ending in text does."""
-        if not self._paused_at or not request.messages:
-            return False
-        last = request.messages[-1]
-        return last.role == "assistant" and text_of(last.blocks[-1:]) in self._paused_at
+    def resends_pause(self, request: Request) -> bool | None:
+        """Whether a final assistant message is a paused reply or a prefill, where its shape would mislead."""
+        if not (self._paused_at or self._ended) or not request.messages or request.messages[-1].role != "assistant":
+            return None
+        blocks = request.messages[-1].blocks
+        if text_of(blocks[-1:]) in self._paused_at:
+            return True
+        return False if _last_server_result(blocks) in self._ended else None
 
     def _refusal(self, message: JSON, settings: Settings) -> JSON:
         details: JSON = {"type": "refusal", "category": None, "explanation": None}
@@ -135,20 +147,17 @@ class Composer:
             details["fallback_credit_token"] = make_id("fallback", message["id"])
         return details | (message["stop_details"] or {})
 
-    def _make_resumable(self, message: JSON, draft: Draft, exchange: Exchange) -> None:
-        message["incomplete_content"] = []
-        if draft.stop not in _RESUMABLE:
-            return
-        if draft.unfinished:
-            message["incomplete_content"] = [_incomplete(draft.content.pop(), draft.partial_json)]
-            exchange.partial_json = None
-        availability = "available_on_other_model" if draft.stop == "refusal" else "available"
-        resumption = {"type": availability, "token": make_id("resume", message["id"])}
-        message["stop_details"] = {"type": draft.stop, "resumption": resumption} | (message["stop_details"] or {})
-        self._issued.update(opaque_strings(message["stop_details"]))
+
+def _last_server_result(blocks: list[JSON]) -> str | None:
+    for block in reversed(blocks):
+        if block.get("type") in SERVER_CALLS:
+            return None
+        if "tool_use_id" in block:
+            return str(block["tool_use_id"])
+    return None
 
 
-def _finish(draft: Draft, exchange: Exchange, settings: Settings, turn: Turn) -> int:
+def _finish(draft: Draft, exchange: Exchange, settings: Settings, turn: Turn, mistake: str | None) -> int:
     """Applies the script's own cut and the request's limits, and returns the output tokens."""
     data, model = settings.data, settings.model
     if turn.cut_at is not None:
@@ -159,7 +168,7 @@ def _finish(draft: Draft, exchange: Exchange, settings: Settings, turn: Turn) ->
     if sequences and draft.stop == "stop_sequence" and draft.stop_sequence is None:
         draft.stop_sequence = sequences[0]
     if not turn.meant:
-        if reason := impossibility(draft, settings, turn):
+        if reason := mistake or impossibility(draft, settings, turn):
             message = f"the real API could not answer request {exchange.number} with {turn!r}: {reason}."
             exchange.verdicts += (Verdict("script", message, "change the turn, or add .anyway() if it is meant."),)
         if sequences:
@@ -226,15 +235,6 @@ def _dropped_thinking(request: Request) -> list[JSON]:
     found = violations(Request(request.settings.with_data(data | {"thinking": strict}), request.messages), Policy())
     stale = [each.path for each in found if each.rule == "thinking-prefix-changed"]
     return [{"type": "thinking_dropped", "path": path, "reason": "prefix_binding_mismatch"} for path in stale]
-
-
-def _incomplete(block: JSON, partial_json: str | None) -> JSON:
-    shown = {"tool_use_id" if key == "id" else key: value for key, value in block.items()}
-    shown.pop("signature", None)
-    if block["type"] in CALLS:
-        del shown["input"]
-        shown["partial_json"] = partial_json or ""
-    return shown | {"type": f"incomplete_{block['type']}"}
 
 
 def opaque_strings(value: Any) -> Iterator[str]:

@@ -108,7 +108,7 @@ def _as_recorded(exchange: Exchange, turn: Turn, recorded: Recorded, headers: He
 
 def _stream(exchange: Exchange, turn: Turn, message: JSON, headers: Headers) -> Response:
     steps: list[Step] = [Wait(turn.latency)] if turn.latency else []
-    events = frames(message, turn.chunking, exchange.partial_json)
+    events = frames(message, turn.chunking, exchange.partial_json, exchange.replayed)
     if not (turn.faults or turn.latency or turn.gap or turn.packet):
         return Response(200, headers, b"".join(events), streamed=True)
     body = _with_faults(exchange, events, turn.faults)

@@ -18,12 +18,13 @@ class Draft(Struct):
     stop_sequence: str | None = None
     unfinished: bool = False  # the last block was cut
     partial_json: str | None = None  # what was produced of it, if it is a call
+    replayed: int = 0  # how many characters of the first block an earlier reply has shown
 
     def cut_last_block(self, at: int) -> None:
         if not self.content:
             return
         block = self.content[-1]
-        whole = _payload(block)
+        whole = payload(block)
         if whole is None:
             return
         is_call = block["type"] in CALLS
@@ -57,7 +58,7 @@ class Draft(Struct):
         for index, block in enumerate(self.content):
             tokens = block_tokens(block, model)
             if tokens > budget or index == len(self.content) - 1:
-                whole = _payload(block) or ""
+                whole = payload(block) or ""
                 # Whatever the block spends outside its text, such as a call's name, comes first.
                 kept = min(fit(whole, budget, model), len(whole) * budget // max(tokens, 1), max(len(whole) - 1, 0))
                 self._end_with(index, kept, "max_tokens")
@@ -70,7 +71,7 @@ class Draft(Struct):
         self.cut_last_block(characters)
 
 
-def _payload(block: JSON) -> str | None:
+def payload(block: JSON) -> str | None:
     """The text that is streamed in deltas, or None for a block that arrives whole."""
     if block["type"] in CALLS:
         return input_json(block)

@@ -121,7 +121,8 @@ class Engine:
         if route.startswith("messages/batches"):
             return self._batches.handle(method, route.removeprefix("messages/batches"), query, base)
         if route == "messages":
-            return error_response(405, error_object(405, "Method Not Allowed"), route)
+            refusal = {"type": "error", "error": error_object(405, "Method Not Allowed")}
+            return Response(405, [(b"content-type", b"application/json")], encode(refusal))
         return None
 
     def _answer_in_batch(self, headers: Mapping[str, str], params: JSON) -> Exchange:
@@ -163,13 +164,13 @@ class Engine:
         try:
             turn = answer() if budget.over else self._turn(exchange, request)
         except NoTurn as missing:
-            budget.note_round(request, None)
+            budget.note_round(request, None, whatever_is_asked=True)
             return self._decline(exchange, missing.verdict, f"stopreason: {missing.verdict.kind}: {missing}")
         budget.note_round(request, turn)
         exchange.turn = turn
         try:
             response = self._reply(exchange, request, turn)
-        except (AttributeError, LookupError, TypeError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             # A raw block can have any shape. Raised, this would reach the agent as a connection error to swallow.
             message = f"{turn!r} cannot be made into a reply to request {exchange.number}: {error!r}"
             exchange.message, exchange.delivered = None, False
@@ -231,9 +232,9 @@ class Engine:
                 if turn.compute is None:
                     return turn
                 turn = self._compute(turn, request)
-        except NoTurn:
+        except (NoTurn, KeyboardInterrupt):
             raise
-        except Exception as error:  # in the test's own function; the agent might swallow it if it were raised
+        except BaseException as error:  # from the test's own function, `pytest.fail` too; the agent might swallow it
             message = f"the script raised {type(error).__name__} at request {exchange.number}: {error}"
             raise NoTurn(Verdict("script", message, "correct the function in the script.")) from error
 

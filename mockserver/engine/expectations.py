@@ -18,7 +18,11 @@ def unmet_expectations(turn: Turn, request: Request, number: int) -> Iterator[Ve
                     continue
                 evidence = diff(unmet.expected, unmet.actual)
                 yield Verdict("expectation", f"request {number}: expected {unmet.subject} (-), got (+):\n{evidence}")
-        except Exception as error:  # an `assert` in the predicate, or a look-up of something that is not there
+        except KeyboardInterrupt:
+            raise
+        except (
+            BaseException
+        ) as error:  # an `assert` or `pytest.fail` in the predicate, or a look-up of something that is not there
             yield Verdict("expectation", f"request {number}: {type(error).__name__}: {error}")
 
 

@@ -1,5 +1,8 @@
 """Scripted replies that the real API could not send for the request at hand."""
 
+import re
+from itertools import takewhile
+
 from stopreason.engine.blocks import field, output_schema
 from stopreason.engine.draft import Draft
 from stopreason.protocol.content import CALLS, SERVER_CALLS, is_from_code, text_of
@@ -9,10 +12,14 @@ from stopreason.scripts.inputs import schema_error
 from stopreason.scripts.parts import Answer, Call, Structured
 from stopreason.scripts.turn import Turn
 
+_ID = re.compile(r"[a-zA-Z0-9_-]+")
+
 
 def impossibility(draft: Draft, settings: Settings, turn: Turn) -> str | None:
     """Why the API could not have sent this, or None if it could. What the fake made up is not the author's doing."""
     calls = [block for block in draft.content if block["type"] == "tool_use"]
+    if calls and (reason := _bad_id([str(call["id"]) for call in calls])):
+        return reason
     if "tool_choice" in settings.data and (reason := _against_tool_choice(draft, settings)):
         return reason
     for call in calls[:-1] if draft.partial_json is not None else calls:
@@ -22,12 +29,23 @@ def impossibility(draft: Draft, settings: Settings, turn: Turn) -> str | None:
             return f"its input for the strict tool {call['name']!r} breaks the schema: {reason}"
     if draft.stop == "end_turn" and draft.content and (schema := output_schema(settings)):
         try:
-            reason = schema_error(schema, decode(text_of(draft.content[-1:]).encode() or b"null"))
+            reason = schema_error(schema, decode(_final_text(draft).encode() or b"null"))
         except BadJSON:
             reason = "it is not JSON"
         if reason and draft.content[-1]["type"] == "text" and not _is_made_up(turn, None):
             return f"its text does not fit the request's output format: {reason}"
     return None
+
+
+def _bad_id(ids: list[str]) -> str | None:
+    if len(set(ids)) < len(ids):
+        return "two of its calls have the same id"
+    return next((f"{each!r} cannot be the id of a call" for each in ids if not _ID.fullmatch(each)), None)
+
+
+def _final_text(draft: Draft) -> str:
+    texts = takewhile(lambda block: block["type"] == "text", reversed(draft.content))
+    return "".join(reversed([text_of([block]) for block in texts]))
 
 
 def _is_made_up(turn: Turn, tool: str | None) -> bool:

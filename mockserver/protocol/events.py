@@ -33,18 +33,23 @@ def frame(event: JSON) -> bytes:
 _MESSAGE_STOP = frame({"type": "message_stop"})
 
 
-def frames(message: JSON, chunking: Chunking = None, partial_json: str | None = None) -> list[bytes]:
-    """One frame for each event. `partial_json` is what was produced of the last block, a call that was cut."""
+def frames(message: JSON, chunking: Chunking = None, partial_json: str | None = None, replayed: int = 0) -> list[bytes]:
+    """One frame for each event.
+
+    `partial_json` is what was produced of the last block, a call that was cut. The first `replayed` characters of the
+    first block repeat the reply that this one resumes.
+    """
     usage = message.get("usage") or {}
     out = [frame({"type": "message_start", "message": _opening(message, usage)})]
     content = message.get("content") or []
     for index, block in enumerate(content):
         left_open = partial_json is not None and index == len(content) - 1
-        out += _block_frames(index, block, chunking, partial_json if left_open else None)
+        out += _block_frames(index, block, chunking, partial_json if left_open else None, 0 if index else replayed)
         if not left_open:
             out.append(_block_stop(index))
     for unfinished in message.get("incomplete_content") or ():
-        out += _block_frames(len(content), _as_block(unfinished), chunking, unfinished.get("partial_json"))
+        again = 0 if content else replayed
+        out += _block_frames(len(content), _as_block(unfinished), chunking, unfinished.get("partial_json"), again)
         out.append(frame({"type": "content_block_stop", "index": len(content), "incomplete": True}))
     if len(out) > 1:
         out.insert(2, PING)
@@ -76,27 +81,33 @@ def _as_block(unfinished: JSON) -> JSON:
     return block | {"type": unfinished["type"].removeprefix("incomplete_")}
 
 
-def _block_frames(index: int, block: JSON, chunking: Chunking, partial_json: str | None) -> list[bytes]:
+def _block_frames(index: int, block: JSON, chunking: Chunking, partial_json: str | None, replayed: int) -> list[bytes]:
     def start(**blanks: object) -> bytes:
         return frame({"type": "content_block_start", "index": index, "content_block": block | blanks})
 
     def delta(**fields: object) -> bytes:
         return frame({"type": "content_block_delta", "index": index, "delta": fields})
 
+    def deltas(kind: str, key: str, text: str) -> tuple[bytes, ...]:
+        if not replayed:
+            return _deltas(index, kind, key, text, chunking)
+        again = {"type": "content_block_delta", "index": index, "delta": {"type": kind, key: text[:replayed]}}
+        return frame(again | {"replayed": True}), *_deltas(index, kind, key, text[replayed:], chunking)
+
     kind = block.get("type")
     if kind == "text":
-        text = _deltas(index, "text_delta", "text", block.get("text") or "", chunking)
+        text = deltas("text_delta", "text", block.get("text") or "")
         if not block.get("citations"):
             return [start(text=""), *text]
         cited = [delta(type="citations_delta", citation=citation) for citation in block["citations"]]
         return [start(citations=[], text=""), *cited, *text]
     if kind == "thinking":
-        thought = _deltas(index, "thinking_delta", "thinking", block.get("thinking") or "", chunking)
+        thought = deltas("thinking_delta", "thinking", block.get("thinking") or "")
         signed = [delta(type="signature_delta", signature=block["signature"])] if block.get("signature") else []
         return [start(thinking="", signature=""), *(thought or [delta(type="thinking_delta", thinking="")]), *signed]
     if kind in CALLS and (partial_json is not None or kind != "tool_use" or not is_from_code(block)):
         arguments = input_json(block) if partial_json is None else partial_json
-        pieces = _deltas(index, "input_json_delta", "partial_json", arguments, chunking)
+        pieces = deltas("input_json_delta", "partial_json", arguments)
         return [start(input={}), delta(type="input_json_delta", partial_json=""), *pieces]
     if kind == "compaction":
         summary = {key: block[key] for key in ("content", "encrypted_content") if key in block}

@@ -25,7 +25,7 @@ class Turn:
 
 
 class Conversation:
-    def __init__(self, request: Request, options: Options, features: int, stored: int, resumed: bool) -> None:
+    def __init__(self, request: Request, options: Options, features: int, stored: int, resumed: bool | None) -> None:
         self.request, self.messages, self.options = request, request.messages, options
         self.features, self.stored, self.resumed = features, stored, resumed
         self._places: list[tuple[int, int]] = []

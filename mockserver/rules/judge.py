@@ -52,17 +52,17 @@ class Policy:
         self.memo_key = f"rules:{endpoint}"
 
 
-def first_violation(request: Request, policy: Policy, stored: int = 0, resumed: bool = False) -> Violation | None:
+def first_violation(request: Request, policy: Policy, stored: int = 0, resumed: bool | None = None) -> Violation | None:
     """The refusal that the API would send, if any.
 
-    The first `stored` messages come from a thread's state, not from the client. `resumed` says that the caller knows
-    the final assistant message to be a paused reply.
+    The first `stored` messages come from a thread's state, not from the client. `resumed` says whether the final
+    assistant message is a paused reply, if the caller knows.
     """
     found = _find(request, policy, stored, resumed)
     return _worded(min(found, key=_rank)) if found else None
 
 
-def violations(request: Request, policy: Policy, stored: int = 0, resumed: bool = False) -> list[Violation]:
+def violations(request: Request, policy: Policy, stored: int = 0, resumed: bool | None = None) -> list[Violation]:
     """Every refusal, first the one that the API would send."""
     return list(dict.fromkeys(map(_worded, sorted(_find(request, policy, stored, resumed), key=_rank))))
 
@@ -107,7 +107,7 @@ def _lowered(headers: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _find(request: Request, policy: Policy, stored: int, resumed: bool) -> list[Found]:
+def _find(request: Request, policy: Policy, stored: int, resumed: bool | None) -> list[Found]:
     settings, messages = request.settings, request.messages
     options: Options | None = settings.memo.get(policy.memo_key)
     if options is None:

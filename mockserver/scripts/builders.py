@@ -43,11 +43,17 @@ def turn_of(*parts: Part) -> Turn:
     return Turn(parts, usual_stop(parts))
 
 
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {value!r}")
+    return value.encode().decode()  # refuses a lone surrogate here, and not when it is sent
+
+
 def say(text: str) -> Turn:
     """A text reply. The empty string gives a reply with no content, as the API does."""
     if not isinstance(text, str):
         raise TypeError(f"say takes a string, not {type(text).__name__}; for JSON, use structured()")
-    return turn_of(Text(plain(text))) if text else Turn()
+    return turn_of(Text(_text(text))) if text else Turn()
 
 
 def call(name: str, input: JSON | None = None, *, id: str | None = None, from_code: bool = False) -> Turn:
@@ -60,7 +66,7 @@ def call(name: str, input: JSON | None = None, *, id: str | None = None, from_co
 
 def thinking(text: str = "") -> Turn:
     """A signed thinking block."""
-    return turn_of(Thinking(text))
+    return turn_of(Thinking(_text(text)))
 
 
 def redacted_thinking() -> Turn:
@@ -69,7 +75,7 @@ def redacted_thinking() -> Turn:
 
 def cited(text: str, quote: str | None = None, *, document: int = 0, url: str | None = None) -> Turn:
     """Text that cites `quote` in one of the request's documents, or on a web page."""
-    return turn_of(Cited(text, quote, document, url))
+    return turn_of(Cited(_text(text), quote, document, url))
 
 
 def structured(value: Any = None) -> Turn:
@@ -79,7 +85,7 @@ def structured(value: Any = None) -> Turn:
 
 def answer(text: str = "Done.") -> Turn:
     """The simplest ending that the request allows: this text, JSON in its output format, or the call it forces."""
-    return turn_of(Answer(text))
+    return turn_of(Answer(_text(text)))
 
 
 def compaction(summary: str | None = "Summary of the conversation so far.") -> Turn:
@@ -165,7 +171,7 @@ def error(
     """An API error. `code` is `error.details.error_code`. Unless `retry_after` says otherwise, SDKs retry in 1 ms."""
     if not 400 <= status <= 599:
         raise ValueError(f"an error's status is from 400 to 599, not {status}")
-    turn = Turn(error=ApiError(status, message, type, code, retry_after))
+    turn = Turn(error=ApiError(status, None if message is None else _text(message), type, code, retry_after))
     return turn.with_headers(headers) if headers else turn
 
 

@@ -162,6 +162,8 @@ class Turn(Struct, frozen=True):
         """Add response headers, or replace the usual ones."""
         added = {name.lower(): str(value) for name, value in headers.items()}
         for name, value in added.items():
+            if name in ("content-length", "transfer-encoding", "content-encoding"):
+                raise ValueError(f"{name} describes the body, which the fake makes; to break it off, use .cut()")
             if not (name.replace("-", "").replace("_", "").isalnum() and name.isascii() and value.isprintable()):
                 raise ValueError(f"{name!r}: {value!r} cannot be an HTTP header")
         return replace(self, headers=(self.headers or {}) | added)

@@ -28,6 +28,7 @@ class Exchange(Struct):
     turn: Turn | None = None
     message: JSON | None = None  # the whole reply, even if a fault kept part of it from the client
     partial_json: str | None = None  # what was produced of its last block, if that is a call that was cut
+    replayed: int = 0  # how many characters of its first block were in the reply that it resumes
     error: JSON | None = None  # of an error status or an `error` event
     fault: str | None = None  # what ended the reply early: "drop", "close", "error" or "stall"
     delivered: bool = False  # the reply got as far as its stop reason

@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from stopreason.protocol.jsontext import JSON, decode
+from stopreason.protocol.jsontext import JSON, decode, plain
 from stopreason.protocol.models import find_model
 from stopreason.protocol.request import Message
+from stopreason.scripts.parts import Call
+from stopreason.scripts.turn import Turn
 from stopreason.transcript.calls import ToolCall, tool_calls
 from stopreason.transcript.diffs import diff
 from stopreason.transcript.exchange import Exchange, Verdict
@@ -47,8 +49,7 @@ class Transcript:
 
     @property
     def replies(self) -> list[JSON]:
-        """The messages that the fake sent, as it keeps them: read only."""
-        return [exchange.message for exchange in self._messages_exchanges() if exchange.message]
+        return [plain(message) for message in self._replies()]
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -56,22 +57,22 @@ class Transcript:
 
     @property
     def usage(self) -> Usage:
-        counts = [message.get("usage") or {} for message in self.replies]
+        counts = [message.get("usage") or {} for message in self._replies()]
         return Usage(*(sum(usage.get(name) or 0 for usage in counts) for name in Usage.__struct_fields__))
 
     @property
     def cost(self) -> float:
         """In US dollars, at list prices."""
-        return sum(map(cost_of, self.replies), 0.0)
+        return sum(map(cost_of, self._replies()), 0.0)
 
     @property
     def cache_misses(self) -> list[str]:
         return [exchange.cache_miss for exchange in self._messages_exchanges() if exchange.cache_miss]
 
-    def assert_calls(self, *expected: str | tuple[Any, ...]) -> None:
-        """The calls made, in order. Each is a name, `(name, input)` or `(name, input, result)`."""
+    def assert_calls(self, *expected: str | tuple[Any, ...] | Turn) -> None:
+        """The calls made, in order. Each is a name, `(name, input)`, `(name, input, result)` or a turn with calls."""
         __tracebackhide__ = True
-        wanted = [(entry,) if isinstance(entry, str) else tuple(entry) for entry in expected]
+        wanted = [each for entry in expected for each in _expected_calls(entry)]
         made = [(call.name, call.input, call.result) for call in self.calls]
         actual = [call[: len(wanted[index]) if index < len(wanted) else None] for index, call in enumerate(made)]
         if actual != wanted:
@@ -93,6 +94,11 @@ class Transcript:
         if not usage.cache_creation_input_tokens + usage.cache_read_input_tokens:
             notes = (exchange.cache_note for exchange in self._messages_exchanges() if exchange.cache_note)
             raise AssertionError(f"nothing was cached: {next(notes, 'no request has a cache_control marker')}")
+        writes = sum(
+            bool((message.get("usage") or {}).get("cache_creation_input_tokens")) for message in self._replies()
+        )
+        if writes > 1 and not usage.cache_read_input_tokens:
+            raise AssertionError(f"{writes} requests wrote to the cache and none read from it: each has another prefix")
 
     def assert_within(self, tokens: int | None = None, cost: float | None = None, requests: int | None = None) -> None:
         """A budget for the whole run: tokens of every kind, dollars, requests."""
@@ -116,6 +122,9 @@ class Transcript:
     def _messages_exchanges(self) -> Iterator[Exchange]:
         return (exchange for exchange in list(self.exchanges) if exchange.endpoint in ("messages", "batch"))
 
+    def _replies(self) -> Iterator[JSON]:
+        return (exchange.message for exchange in self._messages_exchanges() if exchange.message)
+
     def _body(self, exchange: Exchange) -> JSON:
         # Tests get copies, since the parsed parts are shared with every other fake in the process.
         body = self._bodies.get(exchange.number)
@@ -126,6 +135,13 @@ class Transcript:
                 self._copies.update({message: decode(message.raw) for message in set(messages) - self._copies.keys()})
                 body["messages"] = list(map(self._copies.__getitem__, messages))
         return body
+
+
+def _expected_calls(entry: str | tuple[Any, ...] | Turn) -> list[tuple[Any, ...]]:
+    if not isinstance(entry, Turn):
+        return [(entry,) if isinstance(entry, str) else tuple(entry)]
+    calls = [part for part in entry.parts if isinstance(part, Call)]
+    return [(call.name,) if call.input is None else (call.name, call.input) for call in calls]
 
 
 def cost_of(message: JSON) -> float:

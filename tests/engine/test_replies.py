@@ -219,7 +219,9 @@ def test_a_fallback_model_takes_over(claude, send):
 
 @either
 def test_resumption_keeps_the_cut_block_apart(claude, send):
-    claude.script(reply("Writing.", truncated(call("write", {"text": "abcdef"}), at=12)), call("write"))
+    claude.script(
+        reply("Writing.", truncated(call("write", {"text": "abcdef"}), at=12)), call("write", {"text": "abc"})
+    )
     first = send(**RESUMABLE)
     assert (kinds(first), first.incomplete_content[0].partial_json) == (["text"], '{"text": "ab')
     resumption = {"type": "enabled", "token": first.stop_details.resumption.token}
@@ -235,6 +237,37 @@ def test_the_sdks_auto_resume_middleware_works(claude, send):
     claude.script(reply("One.", stop="server_timeout"), say("Two."))
     client = anthropic.Anthropic(middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=1)])
     assert [block.text for block in send(client=client, **RESUMABLE).content] == ["One.", "Two."]
+
+
+@either
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ([truncated("hello there"), "hello there"], ["hello there"]),
+        ([truncated("hello there", at=5), truncated("hello there", at=8), "ere!"], ["hello there!"]),
+        ([truncated("hello there", at=5), call("w", {})], ["hello", {}]),
+        ([truncated(call("w", {"city": "Paris"})), call("w", {"city": "Paris"})], [{"city": "Paris"}]),
+    ],
+)
+def test_a_resumed_reply_opens_with_the_cut_block(claude, send, turns, expected):
+    claude.script(*turns)
+    client = anthropic.Anthropic(middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=3)])
+    content = send(client=client, **RESUMABLE).content
+    assert [block.text if block.type == "text" else block.input for block in content] == expected
+
+
+def test_a_cut_call_cannot_be_resumed_as_text(claude):
+    claude.script(truncated(call("w", {"city": "Paris"})), say("a"))
+    create(client=anthropic.Anthropic(middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=1)]), **RESUMABLE)
+    with pytest.raises(s.ScriptError, match="opens with the call that was cut"):
+        claude.verify()
+
+
+def test_sending_back_a_finished_search_is_prefill(claude):
+    claude.script(reply(s.web_search("a"), "Found."))
+    with pytest.raises(anthropic.BadRequestError, match="prefill"):
+        create(user(), assistant(create(tools=[WEB_SEARCH])), tools=[WEB_SEARCH])
+    assert bug_codes(claude) == ["prefill-unsupported"]
 
 
 def test_an_async_tool_reports_later(claude):

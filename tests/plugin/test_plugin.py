@@ -73,11 +73,18 @@ class Case(unittest.TestCase):
         self.enterContext(FakeClaude()).script(say("a"))
         self.assertEqual(ask(), "a")
 
+def test_fails_once(claude):
+    ask(messages=[])
+    pytest.fail("no")
+
+def test_monkeypatch_comes_first(monkeypatch, claude):
+    monkeypatch.setenv("ANTHROPIC_API_URL", "mine")
+
 def test_without_the_fixture():
     import os
     assert "ANTHROPIC_API_URL" not in os.environ
 """)
-    result.assert_outcomes(passed=6, failed=4, skipped=1)
+    result.assert_outcomes(passed=7, failed=5, skipped=1)
     result.stdout.fnmatch_lines(["E *AgentBug: invalid*", "E *AgentBug: unused*", "E *assert 1 == 2", "E *unused*"])
 
 

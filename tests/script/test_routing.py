@@ -99,11 +99,12 @@ def test_computed_replies_can_overlap(claude):
     assert [(each.content[0].text, each.usage.input_tokens) for each in replies] == [("A", 77), ("B", 77)]
 
 
-def test_a_function_that_raises_is_the_scripts_fault(claude):
-    claude.script(lambda request: request["nothing"])
+@pytest.mark.parametrize("function", [lambda request: request["nothing"], lambda request: pytest.fail("nothing")])
+def test_a_function_that_raises_is_the_scripts_fault(claude, function):
+    claude.script(function)
     with pytest.raises(anthropic.BadRequestError):
         create()
-    with pytest.raises(ScriptError, match="KeyError"):
+    with pytest.raises(ScriptError, match="nothing"):
         claude.verify()
 
 

@@ -96,6 +96,23 @@ def test_an_endless_loop_is_stopped_without_a_budget(monkeypatch, script):
         never_gives_up()
 
 
+def test_a_spent_script_stops_a_loop_whose_requests_differ(monkeypatch):
+    monkeypatch.setattr(budget, "ENDLESS_REFUSALS", 20)
+    with pytest.raises(AgentBug, match="still asking after 20 requests"), FakeClaude():
+        for number in range(100):
+            with contextlib.suppress(Exception):
+                create(system=f"It is {number} o'clock.")
+
+
+def test_a_cache_that_is_written_and_never_read_is_not_kept(claude):
+    claude.script(then="a")
+    for number in range(2):
+        text = f"Request {number}. " + "Some rules. " * 2000
+        create(user(f"q{number}"), system=[{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}])
+    with pytest.raises(AssertionError, match="cache"):
+        claude.transcript.assert_cached()
+
+
 def test_separate_conversations_are_no_runaway(claude, monkeypatch):
     monkeypatch.setattr(budget, "ENDLESS_REPLIES", 3)
     claude.script(then=call("a"))
@@ -109,6 +126,8 @@ def test_the_sdks_retries_are_free():
 
 
 IMPOSSIBLE = [
+    (call("a", id="functions.a:0"), {}, "cannot be the id"),
+    (reply(call("a", id="x"), call("a", id="x")), {}, "the same id"),
     (call("get_weather"), {"tools": [WEATHER], "tool_choice": {"type": "none"}}, "tool_choice is `none`"),
     (say("a"), {"tools": [WEATHER], "tool_choice": {"type": "any"}}, "it has text"),
     (reply(), {"tools": [WEATHER], "tool_choice": {"type": "any"}}, "it has no call"),
@@ -138,6 +157,7 @@ def test_a_turn_that_the_api_could_not_send_is_the_authors_mistake(turn, fields,
         (call("get_weather", {"city": 3}), {"tools": [WEATHER]}),
         (refuse(), {"tools": [WEATHER], "tool_choice": {"type": "any"}}),
         (structured(), {"output_config": FORMAT}),
+        (reply('{"city":', '"a"}'), {"output_config": FORMAT}),
         (refuse("No."), {"output_config": FORMAT}),
     ],
 )
@@ -158,7 +178,7 @@ def test_the_transcript_has_requests_as_sent_and_calls_with_their_results(claude
         ("No such city", True),
         (None, False),
     ]
-    transcript.assert_calls(("get_weather", {"city": "Paris"}, "18 C"), "get_weather", "get_weather")
+    transcript.assert_calls(("get_weather", {"city": "Paris"}, "18 C"), "get_weather", call("get_weather"))
     transcript.assert_results("18 C", "No such city", None)
     with pytest.raises(AssertionError, match=r"(?s)- .*Rome.*\+ .*Paris"):
         transcript.assert_calls(("get_weather", {"city": "Rome"}), "get_weather", "get_weather")

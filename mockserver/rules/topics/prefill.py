@@ -18,7 +18,7 @@ def _prefill(c: Conversation) -> Turn | None:
         return None
     kinds = [block["type"] for block in turn.blocks]
     may_be_paused = kinds[-1] == "compaction" or any(kind.endswith(("_tool_use", "_tool_result")) for kind in kinds)
-    return None if may_be_paused else turn
+    return None if may_be_paused and c.resumed is None else turn
 
 
 @on_conversation(
