@@ -32,7 +32,7 @@ class Entry:
     @property
     def calls(self) -> dict[str, str]:
         """The names of the client tools that its reply calls, by the id of the call."""
-        blocks = (block for block in self.seen.content if type(block) is dict and block.get("type") == "tool_use")
+        blocks = (block for block in self.seen.content if block.get("type") == "tool_use")
         return {str(block.get("id")): str(block.get("name")) for block in blocks}
 
     @property

@@ -28,7 +28,7 @@ _LONGEST_ROUND = 4
 class Diagnosis:
     cassette: Cassette
     entries: list[Entry]
-    thread: list[Entry]  # the conversation that went wrong
+    thread: list[Entry]  # the conversation that went wrong, or all of them if none did
     point: Entry | None = None  # where it did; None for a faultless recording
     symptom: str = ""
     violation: Violation | None = None  # of the request at `point`
@@ -61,6 +61,8 @@ def diagnose(cassette: Cassette, ignore: Iterable[str] = ()) -> Diagnosis:
         found.symptom = f"from request {found.point.number} on, the loop never comes to an end"
     elif not outcome and (suspect := _suspect(thread)):
         found.point, found.symptom = suspect
+    elif not outcome:
+        found.thread = [entry for entry in entries if not is_routine(entry.recorded)] or thread
     return found
 
 

@@ -18,7 +18,7 @@ def editable(entry: Entry) -> Turn | None:
     if turn is None or turn.recorded is None:
         return turn and Turn(error=turn.error)
     message, cut = turn.recorded.message, turn.recorded.partial_json
-    blocks = [block for block in message["content"] if type(block) is dict and type(block.get("type")) is str]
+    blocks = [block for block in message["content"] if type(block.get("type")) is str]
     if not entry.recorded.exact_reply:
         # A reply that is known from a history has whatever the client did to it.
         blocks = list({str(block.get("id", index)): block for index, block in enumerate(blocks)}.values())

@@ -1,6 +1,5 @@
 """Recorded request bodies as the core's requests, each distinct part parsed once."""
 
-from operator import is_
 from typing import Any
 
 from stopreason.cassettes.exchange import Exchange
@@ -29,7 +28,8 @@ class RequestReader:
 
     def _parse(self, listed: list[Any]) -> list[Message]:
         before, parsed = self._previous
-        messages = parsed[: len(listed)] if all(map(is_, before, listed)) else []
+        extends = 0 < len(before) <= len(listed) and listed[len(before) - 1] is before[-1]
+        messages = parsed.copy() if extends and listed[: len(before)] == before else []
         for data in listed[len(messages) :]:
             if id(data) not in self._messages:
                 self._messages[id(data)] = data, message_of(data)

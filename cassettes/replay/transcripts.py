@@ -12,7 +12,7 @@ from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES
 from stopreason.cassettes.replay.comparison import continues_thread
 from stopreason.cassettes.replay.judging import Judge
 from stopreason.cassettes.replay.requests import RequestReader
-from stopreason.cassettes.replay.turns import ending_of, partial_json_of, turn_of
+from stopreason.cassettes.replay.turns import ending_of, partial_json_of, reply_of, turn_of
 from stopreason.checks import Finding, check
 from stopreason.engine.threads import Threads
 from stopreason.protocol.request import Request, message_of
@@ -35,7 +35,7 @@ class Transcriber:
         whole = sent and self._with_thread(sent, recorded)
         found = self._judge.violations(recorded, whole)
         ending, stream = ending_of(recorded), recorded.stream
-        message = stream.message if stream else recorded.message
+        message = reply_of(recorded)
         retry = recorded.request_headers.get("x-stainless-retry-count", "")
         exchange = core.Exchange(
             len(self.transcript.exchanges) + 1,
@@ -63,7 +63,7 @@ class Transcriber:
             return sent
         whole = self._threads.expand(sent) or sent
         if recorded.message and not continues_thread(whole):
-            self._threads.end(whole, whole, recorded.message, 0)
+            self._threads.end(whole, whole, reply_of(recorded), 0)
         return whole
 
 

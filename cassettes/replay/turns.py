@@ -24,7 +24,7 @@ def script_of(cassette: Cassette, *, timing: bool = False) -> Script:
 def turn_of(exchange: Exchange, *, timing: bool = False) -> Turn | None:
     """`None` if no reply was recorded. With `timing`, it takes as long as it did, and so does a `retry-after`."""
     ending, stream = ending_of(exchange), exchange.stream
-    message = stream.message if stream else exchange.message
+    message = reply_of(exchange)
     latency = exchange.timing[0][1] if timing and exchange.timing else 0
     if exchange.error and not stream:
         turn = _error(exchange.status or 500, exchange.error)
@@ -32,8 +32,6 @@ def turn_of(exchange: Exchange, *, timing: bool = False) -> Turn | None:
         return None
     else:
         message = _NOTHING if message is None else message
-        if type(message.get("content")) is not list:
-            message = message | {"content": []}
         steps = _steps(exchange, timing) if stream or (exchange.status is None and ending) else None
         recorded = Recorded(message, steps, ending=ending, partial_json=partial_json_of(exchange))
         turn = Turn(stop=str(message.get("stop_reason") or "end_turn"), recorded=recorded)
@@ -43,6 +41,16 @@ def turn_of(exchange: Exchange, *, timing: bool = False) -> Turn | None:
     with suppress(ValueError):  # a header that no server could have sent
         turn = turn.with_headers(headers) if headers else turn
     return turn.delay(latency) if latency > 0 else turn
+
+
+def reply_of(exchange: Exchange) -> JSON | None:
+    """The message as far as it got. Whatever a recorder did to it, its content is a list of blocks."""
+    message = exchange.stream.message if exchange.stream else exchange.message
+    if message is None:
+        return None
+    content = message.get("content")
+    blocks = [block for block in content if type(block) is dict] if type(content) is list else []
+    return message if blocks == content else message | {"content": blocks}
 
 
 def ending_of(exchange: Exchange) -> Fault | None:

@@ -28,17 +28,21 @@ class Follower:
     """A request gets a recorded reply if it carries on the same conversation, even though it differs."""
 
     def __init__(self, diagnosis: Diagnosis, reading: Reading, comparison: Comparison, any_prompt: bool) -> None:
-        self.progress = Progress(diagnosis.entries, comparison)
+        self._thread = set(diagnosis.thread)
+        # Another conversation that began alike would be played in place of the one that went wrong.
+        others = [entry for entry in diagnosis.entries if entry not in self._thread]
+        twins = {entry.conversation for entry in others if entry.place == diagnosis.thread[0].place}
+        entries = [entry for entry in diagnosis.entries if entry in self._thread or entry.conversation not in twins]
+        self.progress = Progress(entries, comparison)
         self.played: list[Turn] = []  # in a form that can be edited
         self.turns_until: dict[Entry, int] = {}  # how many turns were played before each exchange's own
         self.difference: tuple[Entry, Difference] | None = None  # the first
         self.changed_after_point = False
         self.departure: str | None = None
-        self.refused_again = False  # a request got its recorded refusal, for which there is no rule
+        self.refused_again = False  # the very request that the API refused was sent again
         self._diagnosis, self._reading, self._comparison, self._any_prompt = diagnosis, reading, comparison, any_prompt
         self._lost = deque(reading.lost)
         self._tail: Iterator[Turn] = cycle(diagnosis.tail)
-        self._thread = set(diagnosis.thread)
         self._names = {name for entry in diagnosis.thread for name in entry.calls.values()}
         self._last: Entry | None = None
 
@@ -63,7 +67,7 @@ class Follower:
             self.changed_after_point |= self.is_past_point
             entry, objection = self._resembling(request)
         if entry and not objection:
-            self.refused_again |= self._is_unexplained(entry) and not self.progress.difference(entry, request)
+            self.refused_again |= _was_refused(entry) and not self.progress.difference(entry, request)
             self.progress.mark_played(entry)
             self.turns_until[entry], self._last = len(self.played), entry
             return self._recorded(entry, request)
@@ -77,6 +81,7 @@ class Follower:
         """What the API is known to have accepted is accepted again."""
         request = exchange.request
         entry = self.progress.match(request) if request else None
+        self.refused_again |= entry is not None and _was_refused(entry)
         return bool(request and entry and not entry.seen.violation and earns_too(entry, request, refusal))
 
     def leftovers(self) -> list[Verdict]:
@@ -93,7 +98,9 @@ class Follower:
 
     def _resembling(self, request: Request) -> tuple[Entry | None, str | None]:
         objections = []
-        for entry in sorted(self.progress.due(), key=lambda entry: entry not in self._thread):
+        for entry in sorted(
+            self.progress.due(), key=lambda entry: not self._reading.opening and entry not in self._thread
+        ):
             objections.append(self._objection(entry, request) or self._lacks_tool(entry, request))
             if objections[-1] is None:
                 if self.difference is None and (found := self.progress.difference(entry, request)):
@@ -133,7 +140,7 @@ class Follower:
     def _recorded(self, entry: Entry, request: Request) -> Turn:
         turn = self._reading.instead.get(entry) or editable(entry)
         # The request that the API refused has been put right, or it would not have got this far.
-        if turn is None or (entry.seen.violation and entry.seen.error and not self.refused_again):
+        if turn is None or (_was_refused(entry) and not self.refused_again):
             return self._unrecorded(self._beyond(request))
         self.played.append(turn)
         is_whole = entry.recorded.exact_reply and not entry.seen.fault
@@ -151,9 +158,9 @@ class Follower:
     def _is_odd(self, entry: Entry) -> bool:
         return entry in self._reading.instead or is_odd(entry)
 
-    def _is_unexplained(self, entry: Entry) -> bool:
-        """Whether it was refused although the rules have just accepted the same request."""
-        return entry.seen.violation is not None and entry.seen.error is not None
+
+def _was_refused(entry: Entry) -> bool:
+    return entry.seen.violation is not None and entry.seen.error is not None
 
 
 def _failed_calls(request: Request) -> set[str]:

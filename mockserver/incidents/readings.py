@@ -21,6 +21,7 @@ class Reading:
     instead: dict[Entry, Turn] = field(default_factory=dict)
     # Replies that the history has lost, which come before those that it kept.
     lost: tuple[Turn, ...] = ()
+    opening: Entry | None = None  # the exchange with the first prompt, if that is in an earlier conversation
 
 
 def readings(diagnosis: Diagnosis) -> Iterator[Reading]:

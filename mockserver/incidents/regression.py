@@ -85,5 +85,6 @@ def _literal(value: object) -> str:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    way = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    return "Path(__file__).parent" + ("" if way == "." else f" / {_literal(way)}")
+    steps = Path(os.path.relpath(path.resolve(), folder.resolve())).parts
+    up = steps.count("..")
+    return f"Path(__file__).parents[{up}]" + (f" / {_literal('/'.join(steps[up:]))}" if steps[up:] else "")

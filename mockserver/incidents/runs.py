@@ -49,19 +49,19 @@ class Incident:
     def tools(self) -> RecordedTools:
         return RecordedTools(self.calls)
 
-    def prompts(self) -> Iterator[tuple[Entry, str]]:
+    def prompts(self, opening: Entry | None) -> Iterator[tuple[Entry, str]]:
         """Each thing that the user said, up to a refused request."""
         diagnosis = self.diagnosis
-        first = diagnosis.thread[0]
+        first, point = opening or diagnosis.thread[0], diagnosis.point
         yield first, self.prompt or prompt_of(first) or USUAL_PROMPT
-        places = {first.place}
-        for entry in diagnosis.thread[1:]:
-            if diagnosis.violation and diagnosis.point and entry.number > diagnosis.point.number:
+        asked = {(first.conversation, first.place)}  # a retry is no new prompt
+        for entry in diagnosis.thread:
+            if diagnosis.violation and point and entry.number > point.number:
                 return
-            is_users = entry.conversation == first.conversation and entry.place not in places
-            if is_users and (prompt := prompt_of(entry)):
+            is_users = point is None or entry.conversation == first.conversation
+            if is_users and (entry.conversation, entry.place) not in asked and (prompt := prompt_of(entry)):
                 yield entry, prompt
-            places.add(entry.place)
+            asked.add((entry.conversation, entry.place))
 
 
 class Run:
@@ -70,7 +70,7 @@ class Run:
         diagnosis, subject = incident.diagnosis, incident.subject
         self.follower = Follower(diagnosis, reading, incident.comparison, incident.prompt is not None)
         self.prompts: list[str] = []  # those that were sent
-        self._waiting = dict(incident.prompts())
+        self._waiting = dict(incident.prompts(reading.opening))
         prompts = list(self._waiting.values())
         fake = FakeClaude(player=self.follower, max_requests=incident.budget, ignore=diagnosis.waived)
         fake.engine.overrule = self.follower.overrule

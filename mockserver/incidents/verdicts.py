@@ -1,9 +1,10 @@
 """Reproduced, fixed or diverged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
+from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd, prompt_of
 from stopreason.checks import Finding
 from stopreason.incidents.readings import readings
@@ -34,10 +35,22 @@ class Result:
 
 
 def decide(incident: Incident) -> Result:
+    result = _over_readings(incident, None)
+    diagnosis, follower = incident.diagnosis, result.run.follower
+    first, begun = diagnosis.entries[0], diagnosis.thread[0]
+    began_as_recorded = follower.has_played(begun) and not (follower.difference and follower.difference[0] is begun)
+    if result.verdict == "reproduced" or first in diagnosis.thread or began_as_recorded:
+        return result
+    # The conversation may be a later stage of one run, and not another user's.
+    whole = _over_readings(incident, first)
+    return whole if whole.verdict != "diverged" else result
+
+
+def _over_readings(incident: Incident, opening: Entry | None) -> Result:
     """A fault under any reading counts. Failing that, so does getting past it under any."""
     results = []
     for reading in readings(incident.diagnosis):
-        results.append(_result(Run(incident, reading)))
+        results.append(_result(Run(incident, replace(reading, opening=opening))))
         if results[-1].verdict == "reproduced":
             return results[-1]
     return min(results, key=lambda result: (not result.findings, not result.ok))

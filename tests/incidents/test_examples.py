@@ -98,7 +98,9 @@ def test_the_walk_through_in_a_project_of_its_own(tmp_path):
 
     shutil.copy(FOLDER / "refund_agent.py", tmp_path / "agent.py")
     shutil.copy(FOLDER / "logs" / "refund.json", tmp_path)
-    shrunk = run("stopreason", "replay", "refund.json", "agent.py:run", "--shrink", "tests/test_refund.py")
+    shrunk = run(
+        "stopreason", "replay", "refund.json", "agent.py:run", "--recorded-tools", "--shrink", "tests/test_refund.py"
+    )
     assert (shrunk.returncode, shrunk.stdout.splitlines()[-1]) == (
         1,
         "Shrunk 4 exchanges to 1 turn, and wrote tests/test_refund.py.",

@@ -67,6 +67,26 @@ def test_only_the_conversation_that_went_wrong_is_replayed():
     assert [verdict(mixed, agent) for agent in (first_only, run)] == ["reproduced", "fixed"]
 
 
+def test_of_two_conversations_that_begin_alike_the_faulty_one_is_replayed():
+    both = Cassette([*sound(first=50).exchanges, *unpaired().exchanges])
+    assert [verdict(both, agent) for agent in (first_only, run)] == ["reproduced", "fixed"]
+
+
+def test_a_fault_in_a_later_stage_is_reached_from_the_first_prompt():
+    plan = answered(request(user("Plan: a trip"), tools=[]), text("Book it"))
+    recording = Cassette([plan, *unpaired(prompt="Do this. Book it").exchanges])
+
+    def staged(loop):
+        return lambda prompt: loop(f"Do this. {text_in(ask([user(prompt)], tools=[]))}")
+
+    assert [verdict(recording, staged(loop)) for loop in (first_only, run)] == ["reproduced", "fixed"]
+
+
+def test_every_conversation_of_a_faultless_recording_must_be_followed():
+    recording = Cassette([*sound(prompt="One").exchanges, *sound(prompt="Two", first=50).exchanges])
+    assert [verdict(recording, agent) for agent in (run, lambda: run("Two"))] == ["followed", "diverged"]
+
+
 def test_a_recording_that_begins_midway_gets_its_earlier_turns_from_the_history():
     late = Cassette(unpaired(3).exchanges[-2:])
     assert [verdict(late, agent) for agent in (first_only, run)] == ["reproduced", "fixed"]
@@ -203,7 +223,8 @@ while True:
     body = {"model": "claude-sonnet-4-6", "max_tokens": 99, "messages": messages}
     body["tools"] = [{"name": "read", "input_schema": {"type": "object"}}]
     headers = {"x-api-key": "k", "anthropic-version": "2023-06-01", "content-type": "application/json"}
-    asked = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode(), headers)
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+    asked = urllib.request.Request(url, json.dumps(body).encode(), headers)
     reply = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked))
     if reply["stop_reason"] != "tool_use":
         break
