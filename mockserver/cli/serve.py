@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PORT = 8787
 
+_OPEN_FILES = 10_240  # the most that macOS grants
 _LIMIT = click.IntRange(1, 10**15)
 
 
@@ -67,6 +68,7 @@ def command(
     finally:
         gc.freeze()
         gc.enable()
+    _allow_many_connections()
     listener = bound(host, port)
     url = url_of(listener)
     log = None if quiet else RequestLog(sys.stderr.fileno(), sessions.redactor)
@@ -84,6 +86,17 @@ def command(
     with _unless_closed(sys.stdout):
         _summarise(sessions, findings, as_json)
     sys.exit(FINDINGS if findings else SOUND)
+
+
+def _allow_many_connections() -> None:
+    """A process starts with room for 256 open files on macOS, and often 1,024 on Linux."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @contextmanager

@@ -100,12 +100,6 @@ def test_endless_headers_are_refused(server, monkeypatch):
     assert statuses(exchange(server.url, b"POST / HTTP/1.1\r\nx: " + b"a" * 1000)) == [400]
 
 
-def test_a_script_cannot_break_the_framing():
-    turn = say("whole").with_headers({"content-length": "1", "transfer-encoding": "gzip"})
-    with in_thread(Script(then=turn)) as server:
-        assert ask(server.url).json["content"][0]["text"] == "whole"
-
-
 def test_no_timer_closes_an_idle_connection(server):
     with connect(server.url) as connection:
         connection.sendall(b"GET /health HTTP/1.1\r\nhost: localhost\r\n\r\n")

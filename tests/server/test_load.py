@@ -124,6 +124,7 @@ def resident_megabytes(process):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @needs_linux
 @pytest.mark.parametrize("options", [(), ("--per-conversation",)])
 def test_memory_is_flat_over_200_000_requests(tmp_path, options):

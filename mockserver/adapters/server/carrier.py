@@ -17,7 +17,6 @@ from stopreason.protocol.request import MAX_BODY_BYTES
 from stopreason.protocol.response import Drop, Headers, Response, Wait
 
 _LINGER = 0.5  # seconds
-_FRAMING = (b"content-length", b"transfer-encoding")
 
 
 # (port, path) -> an app that takes the request in the handler's place, and the start of the path that chose it
@@ -91,7 +90,7 @@ def _joined(pairs: Headers) -> dict[str, str]:
 
 
 def _start(response: Response) -> dict[str, Any]:
-    headers = [header for header in response.headers if header[0] not in _FRAMING]
+    headers = list(response.headers)
     if response.steps is None and not response.streamed:
         headers.append((b"content-length", b"%d" % len(response.body)))
     return {"type": "http.response.start", "status": response.status, "headers": headers}
@@ -207,4 +206,4 @@ class _Shortcut(Connection):
 
 @lru_cache(maxsize=64)
 def _head(status: int, headers: tuple[tuple[bytes, bytes], ...]) -> bytes:
-    return STATUS_LINE[status] + b"".join(b"%b: %b\r\n" % header for header in headers if header[0] not in _FRAMING)
+    return STATUS_LINE[status] + b"".join(b"%b: %b\r\n" % header for header in headers)
