@@ -96,7 +96,7 @@ def fuzz(
     allowed, checks, waived = _several(allow), _several(invariants), _several(ignore)
     accepted = [name for name in waived if name.partition(":")[0] in KINDS]
     waived = [name for name in waived if name not in accepted]
-    max_requests *= getattr(agent, "user_turns", 1)
+    max_requests *= getattr(getattr(runner, "function", None), "user_turns", 1)
     opening = (after if isinstance(after, Script) else Script(after)).turns
     if only is not None:
         opening, max_requests, waived = only.turns, only.max_requests or max_requests, [*waived, *only.ignore]

@@ -17,6 +17,7 @@ from stopreason.scripts.inputs import schema_error
 from stopreason.scripts.turn import Turn
 from stopreason.strategies.crashes import Allowed, ending_faults
 from stopreason.strategies.offer import Offer
+from stopreason.strategies.reach import FuzzError
 from stopreason.strategies.spied_runs import spied_faults
 from stopreason.strategies.trials import Bench, Trial
 from stopreason.transcript import Exchange, Transcript
@@ -77,6 +78,8 @@ class Judge:
                 holds, why = invariant(transcript) is not False, ""
             except AssertionError as error:
                 holds, why = False, str(error).partition("\n")[0]
+            except Exception as error:
+                raise FuzzError(f"the invariant `{name}` raised {type(error).__name__}: {error}") from error
             if not holds:
                 message = f"`{name}` does not hold: {why}" if why else f"`{name}` does not hold."
                 fix = "enforce it in the loop, since the model can ask for anything."
@@ -191,7 +194,8 @@ def _call_and_result(trial: Trial, exchange: Exchange, call_id: str) -> tuple[JS
 def _received(trial: Trial) -> tuple[str, str]:
     """All that the caller got: the value or, from a program or a function that returns nothing, what it printed."""
     outcome = trial.outcome
-    return outcome.ending, _state(outcome.value) if outcome.value not in (None, 0) else outcome.output
+    only_a_status = outcome.value is None or isinstance(outcome.value, int)
+    return outcome.ending, _state(outcome.value) + (outcome.output if only_a_status else "")
 
 
 def _state(value: Any, depth: int = 3) -> str:

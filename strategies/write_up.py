@@ -36,7 +36,7 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
     check = next((name for name in (finding.kind, finding.code) if name in ON_REQUEST), None)
     endless = trial.ran_away and finding.kind == "runaway"
     tail = sighting.script.tail
-    if not endless and trial.played and trial.tail_start is not None:
+    if tail == (bench.offers.limits.closing,) and sighting.repeatable and trial.tail_start is not None:
         tail = (trial.played[-1].turn,)  # the closing, as the user's limits had it
     script = Script(
         bench.opening,

@@ -1,10 +1,13 @@
 """`stopreason fuzz`, on functions and on programs."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -102,6 +105,21 @@ def test_a_hung_program_is_killed_with_its_children():
     while is_running() and time.monotonic() < deadline:
         time.sleep(0.01)
     assert not is_running()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = os.openpty()
+    arguments = [sys.executable, "-m", "stopreason", "fuzz", "examples.correct_loop:run", "--examples", "0"]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(arguments, cwd=EXAMPLES.parent, stdout=subprocess.DEVNULL, stderr=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # Linux reports the end as an error
+            while chunk := terminal.read(4096):
+                shown += chunk
+    assert re.search(rb"replies: \d+ runs, 0 found", shown)
 
 
 @pytest.mark.slow
