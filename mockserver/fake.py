@@ -171,7 +171,7 @@ class FakeClaude:
 
     def _escaped(self, host: str) -> None:
         message = f"a client that cannot be redirected tried to connect to {host}, and was blocked."
-        self.transcript.verdicts.append(Verdict("escape", message, "point it at $ANTHROPIC_BASE_URL or claude.url."))
+        self.transcript.verdicts.append(Verdict("escape", message, "Point it at $ANTHROPIC_BASE_URL or claude.url."))
 
     def __enter__(self) -> Self:
         return self.open()

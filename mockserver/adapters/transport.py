@@ -113,7 +113,7 @@ class InProcess:
 
     def _hang(self) -> NoReturn:
         message = "the reply stalled, and your loop would wait for ever."
-        self.engine.transcript.verdicts.append(Verdict("runaway", message, "give the client a read time-out."))
+        self.engine.transcript.verdicts.append(Verdict("runaway", message, "Give the client a read time-out."))
         raise Stopped
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from stopreason.engine.script_check import output_schema
+from stopreason.engine.sent import Sent
 from stopreason.engine.server_tools import call_block, is_declared, result_block
 from stopreason.protocol import seals
 from stopreason.protocol.content import SERVER_CALLS, text_of, waiting_server_calls
@@ -34,15 +36,11 @@ def field(settings: Settings, *path: str) -> Any:
     return value
 
 
-def output_schema(settings: Settings) -> Any:
-    return field(settings, "output_config", "format", "schema") or field(settings, "output_format", "schema")
-
-
 def forced_tool(settings: Settings) -> JSON | None:
     """The tool to call when the request leaves no other way to reply."""
-    choice = field(settings, "tool_choice", "type")
+    choice = settings.field("tool_choice", "type")
     if choice == "tool":
-        return settings.tools_by_name.get(str(field(settings, "tool_choice", "name")))
+        return settings.tools_by_name.get(str(settings.field("tool_choice", "name")))
     if choice != "any" or not settings.tools:
         return None
     # Frameworks that force a call offer their way out last, or name it as such.
@@ -52,14 +50,14 @@ def forced_tool(settings: Settings) -> JSON | None:
 
 
 class Binder:
-    """Binds one reply. `waiting` outlives it: the server calls whose results open a later reply, by id."""
+    """Binds one reply."""
 
-    def __init__(self, request: Request, message_id: str, waiting: dict[str, ServerCall]) -> None:
-        self._request, self._settings, self._message_id, self._waiting = request, request.settings, message_id, waiting
+    def __init__(self, request: Request, message_id: str, sent: Sent) -> None:
+        self._request, self._settings, self._message_id = request, request.settings, message_id
+        self._sent, self._waiting = sent, sent.waiting
         self._blocks: list[JSON] = []
         self._running_code: str | None = None
         self._calls = 0
-        self.undeclared = False  # a server tool that the request does not offer is left running
 
     def bind(self, turn: Turn) -> list[JSON]:
         parts = turn.parts
@@ -73,8 +71,8 @@ class Binder:
             else:
                 self._add(part)
         for call in waiting_server_calls(self._blocks):
-            self._waiting.setdefault(call["id"], ServerCall())
-            self.undeclared |= not is_declared(call, self._settings)
+            self._waiting[call["id"]] = self._waiting.get(call["id"], ServerCall())
+            self._sent.undeclared_tool |= not is_declared(call, self._settings)
         return self._blocks
 
     def _resume(self, parts: tuple[Part, ...]) -> None:
@@ -95,7 +93,7 @@ class Binder:
             case Call():
                 block = self._call(part)
             case Thinking(text):
-                shown = "" if field(self._settings, "thinking", "display") == "omitted" else text
+                shown = "" if self._settings.field("thinking", "display") == "omitted" else text
                 block = self._complete({"type": "thinking", "thinking": shown})
             case RedactedThinking():
                 block = {"type": "redacted_thinking", "data": seals.redacted_data(request, self._message_id, index)}

@@ -48,5 +48,5 @@ class Budget:
         return Verdict(
             "runaway",
             f"your loop was still asking after {self._limit} requests.",
-            "cap the number of requests, and stop on every stop reason that you do not handle.",
+            "Cap the number of requests, and stop on every stop reason that you do not handle.",
         )

@@ -1,9 +1,12 @@
 """`GET /v1/models`, from the model table."""
 
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
+from stopreason.engine.delivery import error_response, json_response
+from stopreason.protocol.errors import error_object
 from stopreason.protocol.jsontext import JSON
-from stopreason.protocol.models import MODELS, Model
+from stopreason.protocol.models import MODELS, Model, find_model
+from stopreason.protocol.response import Response
 
 _LINES = ("haiku", "sonnet", "opus", "fable", "mythos")
 
@@ -26,8 +29,14 @@ def model_info(model: Model) -> JSON:
     }
 
 
-def model_list(query: str) -> JSON:
-    return page([model_info(model) for model in MODELS if not model.retired], query)
+def models_endpoint(name: str, query: str, serve_retired: bool) -> Response:
+    """The list, or with a name, one model."""
+    if not name:
+        return json_response(page([model_info(model) for model in MODELS if not model.retired], query), "models")
+    model = find_model(unquote(name))
+    if model.malformed or (model.retired and not serve_retired):
+        return error_response(404, error_object(404, f"model: {model.id}"), name)
+    return json_response(model_info(model), name)
 
 
 def page(items: list[JSON], query: str) -> JSON:

@@ -18,6 +18,7 @@ class Draft(Struct):
     stop_sequence: str | None = None
     unfinished: bool = False  # the last block was cut
     partial_json: str | None = None  # what was produced of it, if it is a call
+    server_work: bool = False  # it may need a container, or more in its usage
     replayed: int = 0  # how many characters of the first block an earlier reply has shown
 
     def cut_last_block(self, at: int) -> None:

@@ -1,30 +1,28 @@
 """The fake API: every endpoint, and the path of one Messages request through rules, script and delivery."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from threading import RLock
-from urllib.parse import unquote
 
+from stopreason.engine.admission import Admission
 from stopreason.engine.batches import MAX_BATCH_BYTES, BadBatch, Batches
-from stopreason.engine.blocks import field
 from stopreason.engine.budget import LAST_WARNINGS, Budget
-from stopreason.engine.catalogue import model_info, model_list
+from stopreason.engine.catalogue import models_endpoint
 from stopreason.engine.clock import Clock
 from stopreason.engine.clouds import PLATFORM_RULES, in_bedrock_framing, translate
 from stopreason.engine.composer import Composer
 from stopreason.engine.delivery import deliver, deliver_error, error_response, json_response
 from stopreason.engine.expectations import unmet_expectations
 from stopreason.engine.player import NoTurn, Player, ScriptPlayer
-from stopreason.engine.threads import Threads, continued_id
+from stopreason.engine.sent import Sent
+from stopreason.engine.threads import Threads
 from stopreason.protocol.clouds import CloudRoute, cloud_route
 from stopreason.protocol.errors import error_object
-from stopreason.protocol.jsontext import JSON, BadJSON, encode
-from stopreason.protocol.models import find_model
-from stopreason.protocol.request import MAX_BODY_BYTES, Request, parse
+from stopreason.protocol.jsontext import JSON, encode
+from stopreason.protocol.request import Request
 from stopreason.protocol.response import Response, Wait
-from stopreason.rules import Policy, Violation, first_violation, header_violation, unreadable, violation
+from stopreason.rules import Violation, violation
 from stopreason.scripts.builders import answer
 from stopreason.scripts.script import as_turn
 from stopreason.scripts.turn import Turn
@@ -55,23 +53,21 @@ class Engine:
         self.clock = clock or Clock()
         self.transcript = Transcript() if transcript is None else transcript
         self.lock = RLock()
-        self.issued: set[str] = set()  # signatures and tokens that are accepted whatever their shape
         # A replay knows what the real API made of a request. Where this returns True, the rules' objection is dropped.
         self.overrule: Callable[[Exchange, Violation], bool] | None = None
-        self._composer = Composer(self.issued)
-        self._threads = Threads()
+        sent, self._threads = Sent(), Threads()
+        self._admission = Admission(sent, self._threads, self.clock)
+        self._composer = Composer(sent)
         self._batches = Batches()
         self._count = 0
-        self.ignored: frozenset[str] = frozenset()
-        self._policies: dict[str, Policy] = {}
-        self.waive([ignore] if isinstance(ignore, str) else ignore)
+        self.waive(ignore)
+
+    @property
+    def ignored(self) -> frozenset[str]:
+        return self._admission.ignored
 
     def waive(self, rules: Iterable[str]) -> None:
-        ignored = self.ignored.union(rules)
-        if self._policies and ignored == self.ignored:
-            return
-        self._policies = {"messages": Policy(ignore=ignored, endpoint="messages", issued=self.issued)}
-        self.ignored = ignored
+        self._admission.waive(rules)
 
     def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes, base: str = "") -> Response:
         """`target` is the path and query below the URL `base`. Header names are in lower case."""
@@ -85,12 +81,12 @@ class Engine:
             response = None
             if path.startswith(("/v1/messages", "/v1/models")):
                 route = path.removeprefix("/v1/")
-                if refusal := header_violation(headers, self._policy("messages")):
+                if refusal := self._admission.admit_headers(headers):
                     return self._refuse(self._open(route), refusal)
                 response = self._other_endpoint(method, route, query, headers, body, base)
             elif method == "POST" and (cloud := cloud_route(path)):
                 response = self._answer_cloud(cloud, headers, body)
-            if response is None and method == "POST" and _is_a_slip(path):
+            if response is None and method == "POST" and _is_a_slip(path) and "path-unknown" not in self.ignored:
                 response = self._refuse(self._open(path), violation("path-unknown"))
         return response or _not_simulated(method, path)
 
@@ -104,13 +100,8 @@ class Engine:
     def _other_endpoint(
         self, method: str, route: str, query: str, headers: Mapping[str, str], body: bytes, base: str
     ) -> Response | None:
-        if (method, route) == ("GET", "models"):
-            return json_response(model_list(query), route)
-        if method == "GET" and route.startswith("models/"):
-            model = find_model(unquote(route.removeprefix("models/")))
-            if model.malformed or (model.retired and "model-retired" not in self.ignored):
-                return error_response(404, error_object(404, f"model: {model.id}"), route)
-            return json_response(model_info(model), route)
+        if method == "GET" and route.partition("/")[0] == "models":
+            return models_endpoint(route.partition("/")[2], query, "model-retired" in self.ignored)
         if (method, route) == ("POST", "messages/batches"):
             if len(body) > MAX_BATCH_BYTES:
                 return self._refuse(self._open(route), violation("request-too-large"))
@@ -143,7 +134,7 @@ class Engine:
         retry = headers.get("x-stainless-retry-count", "0")
         if retry != "0" and retry.isdecimal() and len(retry) < 10:
             exchange.retry = int(retry)
-        refusal = self._admit(exchange, headers, body)
+        refusal = self._admission.admit(exchange, headers, body)
         request = exchange.request
         if exchange.endpoint == "count_tokens" and request and not refusal:
             return json_response({"input_tokens": input_tokens(request)}, "count_tokens")
@@ -175,53 +166,11 @@ class Engine:
             message = f"{turn!r} cannot be made into a reply to request {exchange.number}: {error!r}"
             exchange.message, exchange.delivered = None, False
             return self._decline(
-                exchange, Verdict("script", message, "check its raw blocks."), f"stopreason: {message}"
+                exchange, Verdict("script", message, "Check its raw blocks."), f"stopreason: {message}"
             )
         if exchange.verdicts or exchange.violation:
             response.blame = exchange.blame
         return response
-
-    def _admit(self, exchange: Exchange, headers: Mapping[str, str], body: bytes) -> Violation | None:
-        """Parses the request into the exchange, and returns the API's objection, if any."""
-        policy = self._policy(exchange.endpoint)
-        try:
-            if "content-encoding" in headers:
-                body = _inflate(body, headers["content-encoding"])
-            if len(body) > MAX_BODY_BYTES:
-                return violation("request-too-large")
-            request = exchange.sent = exchange.request = parse(body, headers)
-        except BadJSON as error:
-            return header_violation(headers, policy) or unreadable(error)
-        settings = request.settings
-        exchange.streamed = settings.stream and exchange.endpoint == "messages"
-        refusal = first_violation(request, policy, 0, self._composer.resends_pause(request))
-        if "thread" in settings.data and continued_id(settings) is not None:
-            refusal = self._continue_thread(exchange, request, policy, refusal)
-        if refusal is None and "resumption" in settings.data:
-            token = field(settings, "resumption", "token")
-            if isinstance(token, str) and token not in self.issued and "resumption-rejected" not in self.ignored:
-                return violation("resumption-rejected", code="resumption_token_invalid")
-        return refusal
-
-    def _continue_thread(
-        self, exchange: Exchange, sent: Request, policy: Policy, refusal: Violation | None
-    ) -> Violation | None:
-        whole = self._threads.expand(sent)
-        exchange.request = whole or sent
-        if refusal:
-            return refusal
-        refusal = self._threads.refusal(sent, self.clock.now())
-        if whole is None or (refusal and refusal.rule not in self.ignored):
-            return refusal
-        stored = len(whole.messages) - len(sent.messages)
-        return first_violation(whole, policy, stored, self._composer.resends_pause(whole))
-
-    def _policy(self, endpoint: str) -> Policy:
-        if not self._composer.excused <= self.ignored:
-            self.waive(self._composer.excused)
-        if endpoint not in self._policies:
-            self._policies[endpoint] = Policy(ignore=self.ignored, endpoint=endpoint, issued=self.issued)
-        return self._policies[endpoint]
 
     def _turn(self, exchange: Exchange, request: Request) -> Turn:
         try:
@@ -236,7 +185,7 @@ class Engine:
             raise
         except BaseException as error:  # from the test's own function, `pytest.fail` too; the agent might swallow it
             message = f"the script raised {type(error).__name__} at request {exchange.number}: {error}"
-            raise NoTurn(Verdict("script", message, "correct the function in the script.")) from error
+            raise NoTurn(Verdict("script", message, "Correct the function in the script.")) from error
 
     def _compute(self, turn: Turn, request: Request) -> Turn:
         assert turn.compute
@@ -287,15 +236,6 @@ class Engine:
         response = error_response(status, error, exchange.number)
         response.blame = exchange.blame
         return response
-
-
-def _inflate(body: bytes, encoding: str) -> bytes:
-    if encoding == "identity":
-        return body
-    try:
-        return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES + 1)  # gzip or deflate
-    except zlib.error:
-        raise BadJSON(f"it is not valid for the content encoding {encoding!r}") from None
 
 
 def _is_a_slip(path: str) -> bool:

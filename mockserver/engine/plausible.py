@@ -1,6 +1,6 @@
 """A model that needs no script."""
 
-from stopreason.engine.blocks import field, forced_tool
+from stopreason.engine.blocks import forced_tool
 from stopreason.engine.server_tools import declared_server_calls
 from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON
@@ -24,12 +24,12 @@ class PlausiblePlayer:
 
     def turn_for(self, request: Request) -> Turn:
         settings = request.settings
-        thinks = field(settings, "thinking", "type") in ("enabled", "adaptive")
+        thinks = settings.field("thinking", "type") in ("enabled", "adaptive")
         opening: list[Part] = [_THOUGHT] if thinks and forced_tool(settings) is None else []
-        if not settings.tools or field(settings, "tool_choice", "type") in ("none", "tool"):
+        if not settings.tools or settings.field("tool_choice", "type") in ("none", "tool"):
             return turn_of(*opening, _ANSWER)
         called = _called(request)
-        if field(settings, "tool_choice", "type") != "any":
+        if settings.field("tool_choice", "type") != "any":
             opening += [call for call in declared_server_calls(settings) if not _has_run(call, called)]
         # Where a call is forced, one tool is the way out, and it has to come last.
         way_out = forced_tool(settings)
@@ -59,7 +59,7 @@ def _is_callable(tool: JSON, called: set[str]) -> bool:
 def _calls(tools: list[JSON], settings: Settings) -> list[Part]:
     """As many as are allowed at once, and fit well within `max_tokens`."""
     limit = settings.data.get("max_tokens")
-    one_at_a_time = field(settings, "tool_choice", "disable_parallel_tool_use") or type(limit) is not int
+    one_at_a_time = settings.field("tool_choice", "disable_parallel_tool_use") or type(limit) is not int
     room = 0 if one_at_a_time else settings.data["max_tokens"] // 2
     calls: list[Part] = []
     for tool in tools:

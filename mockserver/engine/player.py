@@ -87,14 +87,14 @@ class ScriptPlayer:
     def _exhausted(self, request: Request) -> Verdict:
         if not self._queues:
             message = f"the script has {_turns(self._scripted)} and your loop asked for another."
-            return Verdict("exhausted", message, "add a turn, or answer the rest with then=; or stop the loop sooner.")
+            return Verdict("exhausted", message, "Add a turn, or answer the rest with then=; or stop the loop sooner.")
         reasons = [
             f"\n  {_brief(queue.head[1])} needs {unmet.subject} {unmet.expected!r}, but got {_brief(unmet.actual)}"
             for condition, queue in self._queues.items()
             if condition and (unmet := next(condition.unmet(request), None))
         ]
         message = f"none of the turns that are left is meant for this request.{''.join(reasons)}"
-        return Verdict("exhausted", message, "add a turn for it, or correct the conditions.")
+        return Verdict("exhausted", message, "Add a turn for it, or correct the conditions.")
 
     def leftovers(self) -> list[Verdict]:
         unused = [turn for queue in self._queues.values() for _, turn in queue.left if not turn.reusable]
@@ -103,7 +103,7 @@ class ScriptPlayer:
         self._queues.clear()
         listing = "".join(f"\n  {_brief(turn)}" for turn in unused[:5]) + ("\n  ..." if unused[5:] else "")
         message = f"your loop stopped with {len(unused)} of the script's {_turns(self._scripted)} unused.{listing}"
-        return [Verdict("unused", message, "find out why the loop stopped, or remove the turns.")]
+        return [Verdict("unused", message, "Find out why the loop stopped, or remove the turns.")]
 
 
 def _turns(number: int) -> str:

@@ -1,18 +1,18 @@
 """Resumption: a reply stops with its unfinished block set apart, and the next one opens with that block again."""
 
 from stopreason.engine.draft import Draft, payload
+from stopreason.engine.sent import Recent
 from stopreason.protocol.content import CALLS
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Settings
 
 _RESUMABLE = ("max_tokens", "server_timeout", "pause_turn", "refusal")
-_MOST_KEPT = 10_000
 
 
 class Resumptions:
     def __init__(self) -> None:
-        self._unfinished: dict[str, tuple[JSON, str]] = {}  # by token: the block, and what was produced of it
+        self._unfinished: Recent[tuple[JSON, str]] = Recent()  # by token: the block, and what was produced of it
 
     def suspend(self, message: JSON, draft: Draft) -> None:
         message["incomplete_content"] = []
@@ -28,8 +28,6 @@ class Resumptions:
                     (draft.partial_json if block["type"] in CALLS else payload(block)) or "",
                 )
             draft.partial_json = None
-            if len(self._unfinished) > _MOST_KEPT:
-                del self._unfinished[next(iter(self._unfinished))]
         resumption = {"type": "available_on_other_model" if draft.stop == "refusal" else "available", "token": token}
         message["stop_details"] = {"type": draft.stop, "resumption": resumption} | (message["stop_details"] or {})
 

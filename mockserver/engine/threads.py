@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from stopreason.engine.sent import Recent
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Message, Request, Settings, message_of
 from stopreason.rules import Violation, violation
@@ -30,7 +31,7 @@ def continued_id(settings: Settings) -> str | None:
 
 class Threads:
     def __init__(self) -> None:
-        self._stored: dict[str, _Stored] = {}
+        self._stored: Recent[_Stored] = Recent(_MOST_STORED)
 
     def refusal(self, sent: Request, now: float) -> Violation | None:
         """What the API has against continuing, in the order that it looks."""
@@ -72,8 +73,6 @@ class Threads:
                 previous.request = previous.message = None
         if message is not None and _can_be_continued(message):
             self._stored[str(message.get("id"))] = _Stored(request, message, now + LIFETIME)
-            if len(self._stored) > _MOST_STORED:
-                del self._stored[next(iter(self._stored))]
 
 
 def _fingerprint(settings: Settings) -> dict[str, Any]:

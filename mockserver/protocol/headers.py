@@ -6,11 +6,11 @@ from functools import lru_cache
 
 def header_dict(raw: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
     """Names are in lower case, and the values of a repeated header are joined with commas."""
-    headers = {_name(name): value.decode("latin-1") for name, value in raw}
+    headers = {_name(name): value.decode("latin-1").rstrip(" \t") for name, value in raw}
     if len(headers) < len(raw):
         values: dict[str, list[bytes]] = {}
         for name, value in raw:
-            values.setdefault(_name(name), []).append(value)
+            values.setdefault(_name(name), []).append(value.rstrip(b" \t"))
         headers = {name: b",".join(each).decode("latin-1") for name, each in values.items()}
     return headers
 

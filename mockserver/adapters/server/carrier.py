@@ -13,8 +13,9 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 from stopreason.adapters.server.incoming import CLOSE, Handler, Incoming
 from stopreason.adapters.server.listener import App, Connection, Ready, drop, run
 from stopreason.engine.batches import MAX_BATCH_BYTES
+from stopreason.protocol.headers import header_dict
 from stopreason.protocol.request import MAX_BODY_BYTES
-from stopreason.protocol.response import Drop, Headers, Response, Wait
+from stopreason.protocol.response import Drop, Response, Wait
 
 _LINGER = 0.5  # seconds
 
@@ -60,7 +61,7 @@ async def _discard_rest(receive: Any) -> None:
 
 async def _read(scope: Any, receive: Any) -> Incoming | None:
     """None if the client left before it had sent everything."""
-    headers = _joined(scope["headers"])
+    headers = header_dict(scope["headers"])
     path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
     request = Incoming(scope["method"], f"{path}?{query}" if query else path, headers, b"", scope["server"][1])
     limit = MAX_BATCH_BYTES if path.endswith("/batches") else MAX_BODY_BYTES
@@ -79,14 +80,6 @@ async def _read(scope: Any, receive: Any) -> Incoming | None:
     else:
         request.body = b"".join(pieces)
     return request
-
-
-def _joined(pairs: Headers) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in pairs:
-        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1").rstrip(" \t")
-        headers[name] = f"{headers[name]},{value}" if name in headers else value
-    return headers
 
 
 def _start(response: Response) -> dict[str, Any]:
@@ -149,7 +142,7 @@ class _Shortcut(Connection):
 
     def on_headers_complete(self) -> None:
         parser, self.in_head = self.parser, False
-        headers = self._headers = _joined(self.headers)
+        headers = self._headers = header_dict(self.headers)
         if (
             parser.get_method() == b"POST"
             and self.url.startswith(b"/")
