@@ -83,8 +83,7 @@ class Function(Agent):
             while not job.done.wait(0.05):
                 if parked.is_set():
                     return Outcome("stopped")
-                importing = any(frame.f_code.co_name == "_find_and_load" for frame, _ in worker.frames())
-                if self._patience.is_spent(fake, importing):
+                if self._patience.is_spent(fake, worker.is_importing):
                     return Outcome("hung", location=user_line(worker.frames()))
             self._patience.heard()
             return None

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -61,15 +62,17 @@ class Patience:
     def heard(self) -> None:
         self._longest, self._silence = max(self._longest, self._silence), 0.0
 
-    def is_spent(self, fake: FakeClaude, importing: bool = False) -> bool:
+    def is_spent(self, fake: FakeClaude, is_importing: Callable[[], bool] = lambda: False) -> bool:
         """Call it often. Time spent importing, or waiting for a busy machine, counts for less."""
         before, self._clocks = self._clocks, _clocks()
         waited, computed = (now - then for now, then in zip(self._clocks, before, strict=True))
         passed = min(waited, max(computed, waited / 4)) if computed > waited / 50 else waited
-        self._silence += passed / 12 if importing else passed
         if len(fake.transcript.exchanges) != self._requests:
             self._requests = len(fake.transcript.exchanges)
             self.heard()
+            return False
+        # Most silences are short, and need no look at the stack.
+        self._silence += passed / 12 if self._silence > self._limit / 10 and is_importing() else passed
         if self._silence < self._limit:
             return False
         self._limit = min(self._limit, max(self._limit / 5, _QUICKEST_HANG, 3 * self._longest))

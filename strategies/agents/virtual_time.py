@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from asyncio.selector_events import BaseSelectorEventLoop
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from traceback import walk_stack
 from types import FrameType
@@ -13,6 +13,7 @@ from typing import Any
 
 from stopreason.adapters.callers import is_user_code
 from stopreason.adapters.patches import Patches
+from stopreason.strategies.agents.stacks import stack_of
 
 _CLOCKS = ("monotonic", "perf_counter", "time")
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO worker")
@@ -68,25 +69,24 @@ class VirtualTime:
 
     def working_threads(self) -> list[threading.Thread]:
         """The agent's other threads that are neither asleep nor waiting for one another."""
-        frames = sys._current_frames()
         return [
             thread
             for thread in self._other_threads()
             if thread.ident not in self._wakes
-            and (frame := frames.get(thread.ident or 0))
-            and frame.f_globals.get("__name__") not in _WAITING
-            and self._is_the_agents(thread, frame)
+            and (stack := stack_of(thread))
+            and stack[0][0].f_globals.get("__name__") not in _WAITING
+            and self._is_the_agents(thread, stack)
         ]
 
     def _other_threads(self) -> list[threading.Thread]:
         known = {threading.get_ident(), *(self._outsiders or ())}
         return [thread for thread in threading.enumerate() if thread.ident not in known and thread not in self._stuck]
 
-    def _is_the_agents(self, thread: threading.Thread, frame: FrameType) -> bool:
+    def _is_the_agents(self, thread: threading.Thread, stack: Iterable[tuple[FrameType, int]]) -> bool:
         """False for a library's background thread."""
         if thread is self.main_thread or thread.name.startswith(_POOLS):
             return True
-        return any(is_user_code(caller) for caller, _ in walk_stack(frame))
+        return any(is_user_code(caller) for caller, _ in stack)
 
     def _sleep(self, seconds: float) -> None:
         caller = sys._getframe(1)
@@ -95,7 +95,7 @@ class VirtualTime:
             seconds > 0
             and self.applies()
             and not _is_standard(caller.f_globals.get("__name__", ""))
-            and self._is_the_agents(threading.current_thread(), caller)
+            and self._is_the_agents(threading.current_thread(), walk_stack(caller))
         ):
             self._pass(seconds, lambda: False, 0)
         else:

@@ -3,18 +3,17 @@
 import asyncio
 import ctypes
 import inspect
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
 from queue import SimpleQueue
-from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
 from stopreason.adapters.interception import disown
 from stopreason.adapters.transport import Stopped
+from stopreason.strategies.agents.stacks import stack_of
 
 _TIME_TO_UNWIND = 0.2
 
@@ -47,14 +46,16 @@ class Worker:
 
     def frames(self) -> Iterator[tuple[FrameType, int]]:
         """Where it is, innermost first."""
-        if frame := sys._current_frames().get(self.thread.ident or 0):
-            yield from walk_stack(frame)
+        yield from stack_of(self.thread)
         awaiting: list[FrameType] = []
         step: Any = self._task and self._task.get_coro()
         while frame := getattr(step, "cr_frame", None):
             awaiting.append(frame)
             step = step.cr_await
         yield from ((frame, frame.f_lineno) for frame in reversed(awaiting))
+
+    def is_importing(self) -> bool:
+        return any(frame.f_code.co_name == "_find_and_load" for frame, _ in stack_of(self.thread))
 
     def interrupt(self) -> None:
         """Ends the thread if anything can. One that is blocked for good is cut off from the API instead."""
