@@ -7,7 +7,7 @@ LONGEST_OPENING = 20  # every run plays it, and it must leave room under the loo
 
 
 def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | None = None) -> Report:
-    """Every run replays the turns that led up to the reply at fault, and then goes its own way. Raises as `fuzz` does."""
+    """Every run replays the turns before the reply at fault, and then goes its own way. Raises as `fuzz` does."""
     __tracebackhide__ = True
     run, incident = result.run, result.run.incident
     diagnosis, follower = incident.diagnosis, run.follower

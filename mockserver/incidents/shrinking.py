@@ -1,6 +1,7 @@
 """A reproduced incident, cut down to the fewest turns and the least text that still show its fault."""
 
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +16,10 @@ from stopreason.scripts.builders import answer
 from stopreason.scripts.script import Script
 from stopreason.scripts.turn import Turn
 from stopreason.strategies import fuzzing
-from stopreason.strategies.fuzzing import open_bench
+from stopreason.strategies.agents import Agent, Function
 from stopreason.strategies.judge import Judge
 from stopreason.strategies.offer import Limits
+from stopreason.strategies.trials import Bench
 
 _USUAL_BUDGET = 100
 _PROMPT_TRIES = 30
@@ -60,6 +62,8 @@ def shrink(result: Result) -> tuple[Case, Finding]:
 
 
 class _Shrinker:
+    _bench: Bench
+
     def __init__(self, run: Run, finding: Finding) -> None:
         self._incident, self._transcript, self._finding = run.incident, run.transcript, finding
         self._waived = [*run.incident.diagnosis.waived]
@@ -72,27 +76,35 @@ class _Shrinker:
         self._case = Case(tuple(turns), tuple(tail), tuple(run.prompts), results, run.incident.budget)
 
     def shrink(self) -> tuple[Case, Finding]:
-        if not self._attempt():
-            raise IncidentError("the fault did not happen again under the same replies, so it cannot be shrunk")
-        # Results are given in order, so they have to lose theirs before any turn can go.
-        results = self._case.results
-        if results and not self._attempt(results={name: given[-1:] for name, given in results.items()}):
-            self._attempt(results={name: (max(given, key=_oddness),) for name, given in results.items()})
-        self._fewer_turns()
-        fewest(list(self._case.prompts), lambda kept: bool(kept) and self._attempt(prompts=tuple(kept)), _PROMPT_TRIES)
-        if len(self._case.turns) < _USUAL_BUDGET // 2 and self._incident.max_requests is None:
-            self._attempt(budget=_USUAL_BUDGET)
-        self._scrub()
-        if not self._attempt():
-            raise IncidentError("the fault does not happen without the credentials in the recording, or not every time")
+        with self._open_bench() as self._bench:
+            if not self._attempt():
+                raise IncidentError("the fault did not happen again under the same replies, so it cannot be shrunk")
+            # Results are given in order, so they have to lose theirs before any turn can go.
+            results = self._case.results
+            if results and not self._attempt(results={name: given[-1:] for name, given in results.items()}):
+                self._attempt(results={name: (max(given, key=_oddness),) for name, given in results.items()})
+        shorter = self._shorter_script()
+        with self._open_bench() as self._bench:
+            self._attempt(turns=shorter.turns, tail=shorter.tail if self._case.tail else ())
+            prompts = list(self._case.prompts)
+            fewest(prompts, lambda kept: bool(kept) and self._attempt(prompts=tuple(kept)), _PROMPT_TRIES)
+            if len(self._case.turns) < _USUAL_BUDGET // 2 and self._incident.max_requests is None:
+                self._attempt(budget=_USUAL_BUDGET)
+            self._scrub()
+            if not self._attempt():
+                raise IncidentError("the fault needs the credentials in the recording, or does not happen every time")
         return self._case, replace(self._finding, script=self._case.script)
 
-    def _fewer_turns(self) -> None:
+    def _agent(self, case: Case) -> Agent:
+        return self._incident.subject.agent(case.prompts, case.tools)
+
+    def _open_bench(self) -> AbstractContextManager[Bench]:
+        return fuzzing.open_bench(self._agent(self._case), Limits(), self._case.budget, self._waived)
+
+    def _shorter_script(self) -> Script:
         case = self._case
-        agent = self._incident.subject.agent(case.prompts, case.tools)
-        found = fuzzing.shrink(agent, case.script, self._finding.kind, ignore=self._waived, max_requests=case.budget)
-        if found and found.script:
-            self._attempt(turns=found.script.turns, tail=found.script.tail if case.tail else ())
+        found = fuzzing.shrink(self._agent(case), case.script, self._finding.kind, ignore=self._waived)
+        return found.script if found and found.script else case.script
 
     def _scrub(self) -> None:
         offers = {each.request.settings for each in self._transcript.exchanges if each.request}
@@ -121,11 +133,14 @@ class _Shrinker:
 
     def _finding_of(self, case: Case) -> Finding | None:
         """Runs the case as the test that is written for it will."""
-        agent, wanted = self._incident.subject.agent(case.prompts, case.tools), self._finding
-        with open_bench(agent, Limits(), case.budget, self._waived, (), case.turns) as bench:
-            bench.trusting = True
-            trial = bench.run(Script(then=case.tail or answer()))
-            found = Judge(bench).findings(trial, lambda each: (each.kind, each.code) == (wanted.kind, wanted.code))
+        bench, agent, wanted = self._bench, self._agent(case), self._finding
+        if isinstance(bench.agent, Function) and isinstance(agent, Function):
+            bench.agent.function = agent.function  # entering an agent costs far more than a short run
+        else:
+            bench.agent = agent
+        bench.opening, bench.max_requests, bench.trusting = case.turns, case.budget, True
+        trial = bench.run(Script(then=case.tail or answer()))
+        found = Judge(bench).findings(trial, lambda each: (each.kind, each.code) == (wanted.kind, wanted.code))
         return found[0] if found else None
 
 

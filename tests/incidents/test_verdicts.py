@@ -2,12 +2,14 @@ import asyncio
 import sys
 from functools import partial
 
+import anthropic
 import pytest
 
-from examples.incidents import kept_call, trimming
+from examples.incidents import first_block, kept_call, trimming
 from examples.incidents.desk import ask, client, text_in
-from stopreason import AgentBug
+from stopreason import AgentBug, FakeClaude, reply, thinking
 from stopreason.cassettes import Cassette, Exchange, Outcome, load
+from stopreason.cassettes.recording import Recorder
 from stopreason.incidents import IncidentError, assert_fixed, fuzz_outward, replay
 from stopreason.protocol.jsontext import encode
 from tests.incidents import loops
@@ -236,3 +238,14 @@ while True:
 @pytest.mark.parametrize(("answers", "expected"), [("1", "reproduced"), ("9", "fixed")])
 def test_a_program_gets_the_prompt_on_its_standard_input(answers, expected):
     assert verdict(unpaired(), [sys.executable, "-S", "-c", PROGRAM, answers]) == expected
+
+
+def test_from_the_production_recorder_to_a_verdict(tmp_path):
+    recorder = Recorder(tmp_path)
+    with FakeClaude() as claude, pytest.raises(AttributeError), recorder.watch():
+        claude.script(reply(thinking(), "No."))
+        with anthropic.Anthropic(middleware=[recorder]) as watched:
+            print(watched.messages.create(**request(user("Is 91 prime?"), model=first_block.MODEL)).content[0].text)
+    recorder.flush()
+    [path] = tmp_path.iterdir()
+    assert [verdict(path, agent) for agent in (first_block.old, first_block.fixed)] == ["reproduced", "fixed"]
