@@ -34,7 +34,7 @@ class Sent:
         self._ended_after: Recent[None] = Recent()  # the last server result of replies that ended their turn
 
     def note_opaque(self, value: Any) -> None:
-        self.opaque.update(_opaque_strings(value))
+        self.opaque.update(opaque_strings(value))
 
     def note_ending(self, stop: str, content: list[JSON]) -> None:
         if stop == "pause_turn" and not waiting_server_calls(content[-1:]):
@@ -63,13 +63,13 @@ def _last_server_result(blocks: list[JSON]) -> str | None:
     return None
 
 
-def _opaque_strings(value: Any) -> Iterator[str]:
+def opaque_strings(value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
-            yield from _opaque_strings(item)
+            yield from opaque_strings(item)
     elif isinstance(value, dict):
         for key, item in value.items():
             if key in _OPAQUE and isinstance(item, str):
                 yield item
             elif key not in ("input", "usage", "source"):
-                yield from _opaque_strings(item)
+                yield from opaque_strings(item)
