@@ -8,7 +8,7 @@ from typing import Any
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.exchange import Exchange
 from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES
-from  import opaque_strings
+from stopreason.engine.sent import opaque_strings
 from stopreason.protocol.jsontext import BadJSON
 from stopreason.protocol.redaction import PLACEHOLDER
 from stopreason.protocol.request import Message, Request, parse
