@@ -17,8 +17,13 @@ from stopreason.strategies.agents.stacks import stack_of
 
 _CLOCKS = ("monotonic", "perf_counter", "time")
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO worker")
-_WAITING = ("threading", "queue", "selectors", "concurrent.futures.thread")
+_WAITING = {
+    "threading": ("wait", "join", "_wait_for_tstate_lock"),
+    "selectors": ("select",),
+    "concurrent.futures.thread": ("_worker",),
+}
 _GRACE = 0.0005  # for a thread that has just been woken to get going
+_GRACE_IN_POOLS = 0.003
 _GRACE_FOR_SOCKETS = 0.02
 _LONGEST_JUMP = 1e6  # back-off that doubles without end would overflow dates
 
@@ -74,7 +79,7 @@ class VirtualTime:
             for thread in self._other_threads()
             if thread.ident not in self._wakes
             and (stack := stack_of(thread))
-            and stack[0][0].f_globals.get("__name__") not in _WAITING
+            and not _is_waiting([frame for frame, _ in stack[:3]])
             and self._is_the_agents(thread, stack)
         ]
 
@@ -97,7 +102,7 @@ class VirtualTime:
             and not _is_standard(caller.f_globals.get("__name__", ""))
             and self._is_the_agents(threading.current_thread(), walk_stack(caller))
         ):
-            self._pass(seconds, lambda: False, 0)
+            self._pass(seconds, lambda: False, 0 if threading.current_thread() is self.main_thread else _GRACE_IN_POOLS)
         else:
             self._real["sleep"](seconds)
 
@@ -134,6 +139,14 @@ class VirtualTime:
                     self.skipped = max(self.skipped, wake - real_now())
         finally:
             del self._wakes[me]
+
+
+def _is_waiting(innermost: list[FrameType]) -> bool:
+    starts_a_thread = innermost[-1].f_code is threading.Thread.start.__code__
+    return (
+        innermost[0].f_code.co_name in _WAITING.get(innermost[0].f_globals.get("__name__", ""), ())
+        and not starts_a_thread
+    )
 
 
 def _has_work(loop: Any) -> bool:
