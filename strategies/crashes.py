@@ -35,18 +35,18 @@ _PRINTED = re.compile(rf"^(?![ \t]).*?\b(?P<type>{_PRINTED_ACCIDENTS})\b(?P<rest
 _PRINTED_FRAME = re.compile(r'File "(.+?)", line (\d+)|at .*?(?:file://)?([^\s(]+?):(\d+):\d+')
 _LIBRARY = re.compile(r"site-packages|node_modules|^node:|^<|/lib/python")
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)
-_FIX = "handle this reply, or raise an exception of your own for it."
+_FIX = "Handle this reply, or raise an exception of your own for it."
 
 
 def ending_faults(outcome: Outcome, transcript: Transcript, allow: Allowed = ()) -> list[Finding]:
     """A crash or a hang. `allow` has exception types, or their names, that are no crash."""
     exchanges = conversation_of(transcript)
     last = exchanges[-1] if exchanges else None
-    number = last and last.number
+    number = last.number if last else None
     if outcome.ending == "hung":
         after = f"after reply {number}" if last else "before its first request"
         message = f"your loop hung {after}: it neither ended nor sent a request."
-        fix = "give every wait and every inner loop a way out; if it is only slow, raise the limit for a hang."
+        fix = "Give every wait and every inner loop a way out; if it is only slow, raise the limit for a hang."
         where = outcome.location
         return [Finding("runaway", message, fix, "hang", transcript=transcript, exchange=number, location=where)]
     if outcome.ending != "raised" or last is None or last.violation or last.verdicts:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from hypothesis import settings
 
@@ -30,8 +30,6 @@ from stopreason.strategies.shrinking import Shrinker, Sighting
 from stopreason.strategies.spies import Tools, spying_on
 from stopreason.strategies.trials import Bench
 from stopreason.strategies.write_up import agent_source, identity, source_of, write_up
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def fuzz(
             reach.require_request(trial)
             for finding in search.judge.findings(trial):
                 search.sightings.setdefault((finding.kind, finding.code, ""), Sighting(finding, trial, script))
-    options = {"allow": _listed(allowed), "invariants": _listed(checks), "tools": named and _tools_source(tools)}
+    options = {"allow": _listed(allowed), "invariants": _listed(checks), "tools": _tools_source(tools) if named else ""}
     needed = {
         "ignore": accepted,
         "hosts": bench.hosts,
@@ -212,8 +210,8 @@ def search_all(
         memory.keep(plan)
 
 
-def _several(given: Iterable[_Item] | _Item) -> list[_Item]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]  # type: ignore[list-item]
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _listed(values: Sequence[Any]) -> str:

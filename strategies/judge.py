@@ -82,7 +82,7 @@ class Judge:
                 raise FuzzError(f"the invariant `{name}` raised {type(error).__name__}: {error}") from error
             if not holds:
                 message = f"`{name}` does not hold: {why}" if why else f"`{name}` does not hold."
-                fix = "enforce it in the loop, since the model can ask for anything."
+                fix = "Enforce it in the loop, since the model can ask for anything."
                 yield Finding("invariant", message, fix, name, transcript=transcript)
 
     def _control(self, trial: Trial, exchange: Exchange, *turns: Turn) -> tuple[Trial, list[int]]:
@@ -199,6 +199,6 @@ def _received(trial: Trial) -> tuple[str, str]:
 
 
 def _state(value: Any, depth: int = 3) -> str:
-    if depth and type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__"):
+    if depth and repr(value) == object.__repr__(value) and hasattr(value, "__dict__"):
         return repr({name: _state(member, depth - 1) for name, member in vars(value).items()})
     return _ADDRESS.sub("", repr(value))

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from stopreason.engine.blocks import field as setting
-from stopreason.engine.blocks import forced_tool, output_schema
+from stopreason.engine.blocks import forced_tool
+from stopreason.engine.script_check import output_schema
 from stopreason.engine.server_tools import declared_server_calls
 from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Settings
@@ -31,18 +31,18 @@ class Offer:
     def __init__(self, settings: Settings, limits: Limits) -> None:
         self.settings, self.limits = settings, limits
         data = settings.data
-        choice = setting(settings, "tool_choice", "type")
+        choice = settings.field("tool_choice", "type")
         self.forced = choice in ("any", "tool") and bool(settings.tools)
-        self.parallel = not setting(settings, "tool_choice", "disable_parallel_tool_use")
+        self.parallel = not settings.field("tool_choice", "disable_parallel_tool_use")
         self.has_format = bool(output_schema(settings))
         self.writes_freely = not (self.forced or self.has_format)
         self.stops_at_sequences = bool(data.get("stop_sequences"))
-        mode = setting(settings, "thinking", "type")
+        mode = settings.field("thinking", "type")
         self.thinks = not self.forced and (mode != "disabled" if mode else settings.model.thinking_default)
         self.server_calls = [] if choice in ("none", "tool") else declared_server_calls(settings)
         self.can_pause = bool(self.server_calls or (data.get("container") and choice != "none"))
         self.offered = {call_target(tool)[0]: tool for tool in settings.tools if is_client_tool(tool)}
-        only = setting(settings, "tool_choice", "name") if choice == "tool" else None
+        only = settings.field("tool_choice", "name") if choice == "tool" else None
         self.tools = {
             name: tool
             for name, tool in self.offered.items()

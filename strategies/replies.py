@@ -55,7 +55,7 @@ def _every_turn(tools: Sequence[JSON], request: JSON | None, failures: bool) -> 
         Step(name, tool, variant)
         for name, move in MOVES.items()
         if failures or move.family != "failure"
-        for tool in list(offer.tools) or [None]
+        for tool in (None, *list(offer.tools)[1:])
         for variant in range(_VARIANTS if name in INPUT_MOVES else 1)
     ]
     bound = (offers.bind(step, offer, count()) for step in (Step(PLAIN_ANSWER), *steps))

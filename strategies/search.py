@@ -181,7 +181,7 @@ class Search:
             if has_calls and not self._has_run_away("uncapped"):
                 yield Plan(stage, (_CALL,))
         others = [step for step in going if MOVES[step.move].family != "calls"]
-        cycles = [(step, _CALL) for step in others if has_calls]
+        cycles: list[tuple[Step, ...]] = [(step, _CALL) for step in others if has_calls]
         kinds = list({MOVES[step.move].family: step for step in reversed(others)}.values())
         cycles += [(first, second) for index, first in enumerate(kinds) for second in kinds[:index]]
         if has_calls and Step(PAUSE) in going and not self._has_run_away():

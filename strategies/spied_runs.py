@@ -28,7 +28,7 @@ def spied_faults(trial: Trial) -> Iterator[Finding]:
             yield Finding(
                 "repeated-call",
                 f"your loop ran `{run.name}` twice for one call.",
-                "keep a tool's result, and send that again when a request is retried.",
+                "Keep a tool's result, and send that again when a request is retried.",
                 transcript=trial.transcript,
                 exchange=run.after,
                 ids=(call["id"],),

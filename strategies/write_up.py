@@ -14,12 +14,12 @@ from stopreason.strategies.shrinking import Sighting, runaway_cause
 from stopreason.strategies.trials import Bench
 
 _RUNAWAYS = {
-    "uncapped": ("nothing limits its rounds.", "count every request, resumed and retried ones too, against one cap."),
+    "uncapped": ("nothing limits its rounds.", "Count every request, resumed and retried ones too, against one cap."),
     "ending": (
         "it goes on after a reply that ended the turn.",
-        "go on only for `tool_use` and `pause_turn`; stop on any other stop reason, or retry it a few times at most.",
+        "Go on only for `tool_use` and `pause_turn`; stop on any other stop reason, or retry it a few times at most.",
     ),
-    "failure": ("it retries a failed request without end.", "give up after a few attempts, and never retry a 400."),
+    "failure": ("it retries a failed request without end.", "Give up after a few attempts, and never retry a 400."),
 }
 _FAULTS = {
     "raise": "raises",

@@ -13,11 +13,11 @@ def abandoned_turns(transcript: Transcript) -> Iterator[Finding]:
         calls = client_calls(exchange)
         if exchange.stop_reason == "pause_turn":
             message = "the API paused its turn, and your loop returned as if the turn were over."
-            fix = "on `pause_turn`, append the reply and send the request again, with no new user message."
+            fix = "On `pause_turn`, append the reply and send the request again, with no new user message."
         elif exchange.stop_reason == "tool_use" and calls:
             made = "a tool call" if len(calls) == 1 else f"{len(calls)} tool calls"
             message = f"the model made {made}, and your loop returned without answering."
-            fix = "go on whenever `stop_reason` is `tool_use`, wherever the calls are and whatever the text says."
+            fix = "Go on whenever `stop_reason` is `tool_use`, wherever the calls are and whatever the text says."
         else:
             continue
         # A stream that lost only its `message_stop` may be taken for whole, or for failed.
@@ -34,7 +34,7 @@ def cut_streams(transcript: Transcript) -> Iterator[Finding]:
             yield Finding(
                 "cut-stream",
                 "the stream ended before its stop reason, and your loop took it for a finished answer.",
-                "treat a stream with no `stop_reason` as failed: retry it, or raise.",
+                "Treat a stream with no `stop_reason` as failed: retry it, or raise.",
                 transcript=transcript,
                 exchange=exchange.number,
             )

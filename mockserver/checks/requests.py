@@ -39,6 +39,6 @@ def _finding(verdict: Verdict, transcript: Transcript, exchange: Exchange | None
         verdict.fix,
         verdict.message if verdict.kind in _EACH_DISTINCT else "",
         transcript=transcript,
-        exchange=exchange and exchange.number,
-        location=exchange and exchange.location,
+        exchange=exchange.number if exchange else None,
+        location=exchange.location if exchange else None,
     )

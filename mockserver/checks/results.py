@@ -25,7 +25,7 @@ def truncated_call(transcript: Transcript, exchange: Exchange, call_id: str, nam
     return Finding(
         "truncated-call",
         f"your loop ran `{name}` from {why_unfinished(exchange)}.",
-        "run tools only once `stop_reason` is `tool_use`; drop any other call, or answer it with `is_error`.",
+        "Run tools only once `stop_reason` is `tool_use`; drop any other call, or answer it with `is_error`.",
         transcript=transcript,
         exchange=exchange.number,
         ids=(call_id,),
@@ -50,7 +50,7 @@ def swapped_result(transcript: Transcript, call: ToolCall, other: ToolCall) -> F
     return Finding(
         "pairing",
         f"your loop sent the result of one call (`{other.name}`) under the id of another (`{call.name}`).",
-        "keep each result with the id of its own call, not with its position or its tool's name.",
+        "Keep each result with the id of its own call, not with its position or its tool's name.",
         "swapped-results",
         transcript=transcript,
         exchange=call.answered_in,

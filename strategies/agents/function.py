@@ -57,7 +57,11 @@ class Function(Agent):
         self._time.main_thread = worker.thread
         self._fake, self._asleep, self._last_sleep, job = fake, None, 0, Job(self.function)
         with self._console.capturing() as output:
-            forced = self._watch(worker, job, fake) if self._watched else worker.perform(job)
+            forced = None
+            if self._watched:
+                forced = self._watch(worker, job, fake)
+            else:
+                worker.perform(job)
             self._time.main_thread = None
             if forced is None:
                 self._settle()
