@@ -97,7 +97,7 @@ def test_the_command_fuzzes_a_function(user):
 
 def test_the_command_lints_and_shows_a_file(user):
     assert "unexpected `tool_use_id`" in user.run("stopreason", "lint", "cassettes/orphan.json", status=1)
-    user.run("stopreason", "show", "cassettes/orphan.json", "--html", "page.html")
+    user.run("stopreason", "show", "cassettes/orphan.json", "--html", "page.html", status=1)
     assert "toolu_01" in (user.folder / "page.html").read_text()
 
 

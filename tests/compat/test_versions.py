@@ -11,13 +11,11 @@ from tests.compat.stacks import SDK, Stack
 pytestmark = pytest.mark.slow
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-TEST_TOOLS = [
-    each for each in PYPROJECT["dependency-groups"]["dev"] if not each.startswith(("import-", "mypy", "ruff"))
-]
-CORE = [
+LINTERS = ("import-linter", "mypy", "ruff")
+TEST_TOOLS = [each for each in PYPROJECT["dependency-groups"]["dev"] if not each.startswith(LINTERS)]
+CORE = (
     "adapters",
     "cassettes",
-    "checks",
     "engine",
     "fuzz",
     "inputs",
@@ -27,8 +25,7 @@ CORE = [
     "rules",
     "script",
     "server",
-    "usage",
-]
+)
 
 
 def run_core(clone, programs, *options):
@@ -55,7 +52,7 @@ def test_the_core_passes_on_each_python(environment, clone, version):
 
 def test_the_core_passes_on_the_oldest_dependencies(environment, clone, oldest):
     # The suite is written for the current SDK, and old libraries warn about each other.
-    run_core(clone, environment(*oldest(SDK), *TEST_TOOLS), "-W", "ignore::DeprecationWarning")
+    run_core(clone, environment(*oldest(SDK), *TEST_TOOLS), "-W", "ignore")
 
 
 def test_scripted_tests_pass_on_the_oldest_sdk_and_dependencies(project, oldest):

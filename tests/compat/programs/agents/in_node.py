@@ -7,13 +7,11 @@ from dataclasses import asdict
 from agents import looked_up
 
 
-def command(program, way, settings):
-    return ["node", f"node/{program}.mjs", json.dumps(asdict(settings) | {"stream": "stream" in way})]
-
-
 def build_from(program, way, settings):
+    command = ["node", f"node/{program}.mjs", json.dumps(asdict(settings) | {"stream": "stream" in way})]
+
     def ask():
-        done = subprocess.run(command(program, way, settings), capture_output=True, text=True, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         lines = [json.loads(line) for line in done.stdout.splitlines()]
         looked_up.extend(line["city"] for line in lines if "city" in line)
         if done.returncode:

@@ -1,4 +1,4 @@
-export const settings = JSON.parse(process.argv[2]);
+export const settings = { model: "claude-sonnet-4-6", ...JSON.parse(process.argv[2]) };
 export const question = "Weather in Paris?";
 export const description = "The weather in a city.";
 
