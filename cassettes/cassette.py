@@ -39,10 +39,12 @@ class Cassette:
     format: str = field(default="stopreason", compare=False)
     """The kind of file that it was loaded from."""
     path: str = field(default="", compare=False)
+    secrets: set[str] = field(default_factory=set, repr=False, compare=False)
+    """Credentials of the other traffic, which a tool may have printed."""
 
     def redactor(self, patterns: Patterns = ()) -> Redactor:
         """For showing or writing this recording: it also knows the credentials that the requests carried."""
-        return Redactor(patterns, {secret for exchange in self.exchanges for secret in exchange.secrets})
+        return Redactor(patterns, self.secrets.union(*(exchange.secrets for exchange in self.exchanges)))
 
     def save(
         self, path: FilePath, *, redact: Patterns = (), format: Literal["stopreason", "vcrpy"] = "stopreason"

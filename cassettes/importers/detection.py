@@ -5,12 +5,18 @@ import re
 from stopreason.cassettes import native
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.importers import claude_code, debug_log, har, history, httpmock, nock, otel, sse_dump, vcr
-from stopreason.cassettes.importers.records import Source, at, parse_value, scan
+from stopreason.cassettes.importers.records import Source, at, scan, value_at
 from stopreason.protocol.documents import Allowance, DocumentError, looks_like_json, parse_json, parse_yaml
 from stopreason.protocol.jsontext import encode
 
-_YAML_CASSETTE = re.compile(r"^[\"']?(?:interactions|http_interactions|requests|when|- request)[\"']?:\s", re.MULTILINE)
-_YAML_HISTORY = re.compile(r"^(?:messages|log|- +(?:role|content)):\s", re.MULTILINE)
+_YAML_CASSETTE = re.compile(
+    r"""^["']?(?:interactions|http_interactions|requests|when|- request)["']?:\s(?! *\d)""", re.MULTILINE
+)
+_YAML_HISTORY = re.compile(
+    r"^(?:messages:\s+(?:[-#&]|\[\s*\{\s*\w)|log: *\n |max_tokens: |- +(?:role|content):\s)", re.MULTILINE
+)
+# What `print("messages:", messages)` gives is valid YAML, with other rules for backslashes.
+_PRINTED_HISTORY = re.compile(r"^messages:\s+\[(?:\{'|[A-Z]\w*\()", re.MULTILINE)
 _UNKNOWN = (
     "not a recording in any known format: a cassette (stopreason, vcrpy or another VCR, nock, httpmock), HAR, "
     "a request body or `messages` array, an SSE dump, a Claude Code transcript, OpenTelemetry spans or a debug log"
@@ -22,7 +28,7 @@ def read(text: str) -> Cassette:
         raise DocumentError("the file is empty")
     if native.SIGNATURE.match(text[:4096].encode()):  # saved again by an editor
         return native.read(text.encode())
-    if looks_like_json(text):
+    if looks_like_json(text) and "\ndata:" not in text:
         return _from_values(_json_source(text))
     if _YAML_CASSETTE.search(text):
         return _from_values(_yaml_source(text))
@@ -30,7 +36,8 @@ def read(text: str) -> Cassette:
         return debug_log.read_text(text)
     if sse_dump.SIGNATURE.search(text):
         return sse_dump.read_text(text)
-    return _from_values(_yaml_source(text) if _YAML_HISTORY.search(text) else scan(text))
+    is_yaml = _YAML_HISTORY.search(text) and not _PRINTED_HISTORY.search(text)
+    return _from_values(_yaml_source(text) if is_yaml else scan(text))
 
 
 def _yaml_source(text: str) -> Source:
@@ -43,7 +50,7 @@ def _json_source(text: str) -> Source:
     except DocumentError as error:
         if text.lstrip().startswith("[") and "Extra data" not in error.cause:
             # One array: its lines are not records.
-            return Source(Allowance(len(text)), [parse_value(text, 1)])
+            return Source(Allowance(len(text)), [value_at(text, text.index("["), 1)[0]])
         source = scan(text)
         if not source.values and not source.broken:
             raise

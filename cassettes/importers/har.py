@@ -6,9 +6,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from stopreason.cassettes.cassette import Cassette
-from stopreason.cassettes.importers.bodies import Encoded
-from stopreason.cassettes.importers.records import Source, at
+from stopreason.cassettes.importers.bodies import Encoded, event_frame
+from stopreason.cassettes.importers.records import Source, at, list_at, text_at
 from stopreason.cassettes.importers.traffic import Traffic
+from stopreason.protocol import sse
 
 _CHUNK_LIST = re.compile(r'\[\s*"[\w+/=",\s]*\]')
 
@@ -26,7 +27,7 @@ class _Request(Struct, rename="camel"):
 
 
 class _Response(Struct):
-    status: int = 0
+    status: int | None = None
     headers: Any = None
     content: _Content | None = None
     error: Any = field(default=None, name="_error")
@@ -38,6 +39,7 @@ class _Entry(Struct, rename="camel"):
     started_date_time: Any = None
     time: float | None = None
     timings: Any = None
+    events: Any = field(default=None, name="_eventSourceMessages")  # Chrome's, where it did not keep the body
 
 
 def read(source: Source) -> Cassette | None:
@@ -52,19 +54,25 @@ def read(source: Source) -> Cassette | None:
             entry.request.url,
             request_headers=entry.request.headers,
             request_body=_body(entry.request.post_data),
-            status=max(response.status, 0),
+            status=max(response.status or 0, 0),
             response_headers=response.headers,
-            response_body=_body(response.content),
+            response_body=_body(response.content) or _stream(entry.events),
             started=entry.started_date_time,
         )
         if exchange:
-            exchange.dropped = bool(response.error)
+            # A client that hangs up after the last event leaves an error, and has missed nothing.
+            exchange.dropped = bool(response.error) and not (exchange.stream and exchange.stream.complete)
             if exchange.body and entry.time and 0 < entry.time < 1e9:
                 receiving = at(entry.timings, "receive")
                 if type(receiving) in (int, float) and 0 < receiving < entry.time:
                     exchange.timing.append((0, (entry.time - receiving) / 1000))
                 exchange.timing.append((len(exchange.body), entry.time / 1000))
     return traffic.cassette
+
+
+def _stream(events: Any) -> bytes:
+    pieces = (text_at(event, "data").encode() for event in list_at(events))
+    return b"".join(event_frame(sse.event_of(b"data:" + data), data) for data in pieces)
 
 
 def _body(content: _Content | None) -> Any:

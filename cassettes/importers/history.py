@@ -1,45 +1,42 @@
 """Logged request bodies, with or without their replies, and bare `messages` arrays."""
 
+import re
 from typing import Any
 
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.exchange import Exchange
 from stopreason.cassettes.importers.bodies import as_bytes
-from stopreason.cassettes.importers.rebuilding import (
-    INFERRED_REPLIES,
-    blocks_of,
-    earlier_turns,
-    fill_in_replies,
-    status_for,
-)
+from stopreason.cassettes.importers.log_search import Found, search, status_of
+from stopreason.cassettes.importers.rebuilding import INFERRED_REPLIES, earlier_turns, fill_in_replies
 from stopreason.cassettes.importers.records import Source, at, list_at, text_at
 from stopreason.cassettes.importers.traffic import header_map
-from stopreason.protocol.documents import DocumentError, parse_json
-from stopreason.protocol.jsontext import JSON, decode, encode
+from stopreason.protocol.documents import DocumentError
+from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import credentials
+from stopreason.rules.request_shape import FIELDS
 
-_WRAPPERS = ("request", "body", "request_body", "params", "payload", "json", "json_data", "kwargs")
+_SDK_ARGUMENTS = {"betas", "extra_body", "extra_headers", "extra_query", "timeout"}
+_LOG_FIELDS = re.compile(
+    r"@?time(?:stamp)?|ts|asctime|level(?:name)?|severity|logger|msg|event|response|status(?:_code)?|(?:request_)?headers"
+    r"|api_key|(?:request|trace|session|conversation)_id"
+)
+_OPENAI_MODEL = re.compile(r"(?:openai/)?(?:gpt-|o\d)")
 
 
 def read(source: Source) -> Cassette | None:
-    logged = _logged_exchanges(source) or _bare_histories(source)
-    if not logged:
-        return None
-    followers = fill_in_replies(logged)
     cassette = Cassette(format="logged requests")
-    openings = set()
-    for number, exchange in enumerate(logged):
-        messages = list_at(exchange.request, "messages")
-        # The first request seen of a conversation stands for all the turns before it.
-        if exchange.request and messages and (opening := encode(blocks_of(messages[0]))) not in openings:
-            openings.add(opening)
-            cassette.exchanges += [] if number in followers else earlier_turns(exchange.request, number)
-        if exchange.exact_request or exchange.answered or not _ends_with_reply(messages):
+    logged = _exchanges(_found_in(source, cassette), cassette)
+    if not logged:
+        return cassette if cassette.skipped else None
+    for number, (exchange, unlogged) in enumerate(zip(logged, fill_in_replies(logged), strict=True)):
+        if exchange.request and unlogged:
+            cassette.exchanges += earlier_turns(exchange.request, number)[-unlogged:]
+        if exchange.exact_request or exchange.answered or not _ends_with_reply(list_at(exchange.request, "messages")):
             cassette.exchanges.append(exchange)
     if not all(exchange.exact_reply for exchange in cassette.exchanges):
         cassette.notes.append(INFERRED_REPLIES)
     if not all(exchange.exact_request for exchange in logged):
-        cassette.notes.append("The file has only messages, so the model, the tools and other settings are not known.")
+        cassette.notes.append("The file has messages and not whole requests, so tools and settings may be missing.")
     if missing := sum(not exchange.answered for exchange in cassette.exchanges):
         cassette.notes.append(f"No reply was logged for {missing} of the {len(cassette.exchanges)} requests.")
     return cassette
@@ -49,53 +46,72 @@ def _ends_with_reply(messages: list[Any]) -> bool:
     return at(messages, -1, "role") == "assistant" and any(at(each, "role") != "assistant" for each in messages)
 
 
-def _logged_exchanges(source: Source) -> list[Exchange]:
+def _found_in(source: Source, cassette: Cassette) -> list[Found]:
+    found: list[Found] = []
+    cuts = []
+    for number, value in enumerate(source.values, 1):
+        for each in search(value, {}):
+            if each.kind == "cut":
+                cuts.append(DocumentError("a value inside a string is cut short or damaged", f"record {number}"))
+            else:
+                found.append(each)
+    if cuts and not found:
+        raise cuts[0]
+    if cuts:
+        cassette.notes.append(f"Left out {len(cuts)} of the records, first {cuts[0]}.")
+    kinds = {each.kind for each in found}
+    if "request" in kinds:
+        return [each for each in found if each.kind != "history"]
+    one_to_a_line = [item for item in source.objects if "role" in item]
+    if "history" not in kinds and not all(map(status_of, one_to_a_line)):
+        source.refuse_holes()  # with one message left out, the rest would look like a pairing fault
+        return [Found("history", {"messages": one_to_a_line}, {})]
+    return found
+
+
+def _exchanges(found: list[Found], cassette: Cassette) -> list[Exchange]:
     exchanges: list[Exchange] = []
-    if source.objects and all("role" in item for item in source.objects) and not all(map(_status_of, source.objects)):
-        return []
-    for record in source.objects:
-        if request := _request_in(record):
-            headers = header_map(record.get("headers") or record.get("request_headers") or request.get("extra_headers"))
-            exchange = Exchange.from_http(encode(request), headers)
-            exchange.secrets |= credentials({"api-key": text_at(record, "api_key")})
-            exchange.exact_request = "model" in request or "max_tokens" in request
-            exchanges.append(exchange)
-        reply = record.get("response", record)
-        if status := _status_of(reply):
-            if not exchanges or exchanges[-1].answered:
-                exchanges.append(Exchange())
-            logged_status = record.get("status") or record.get("status_code")
-            exchanges[-1].status = logged_status if type(logged_status) is int else status
-            exchanges[-1].body = as_bytes(reply)
+    by_id: dict[bytes, Exchange] = {}
+    left_out: set[str] = set()
+    overlapped = False
+    for kind, value, context in found:
+        ids = [encode([name, context[name]]) for name in ("request_id", "requestId", "trace_id") if name in context]
+        if kind == "reply":
+            askers = [*filter(None, map(by_id.get, ids)), *exchanges[-1:]]
+            exchange = next((each for each in askers if not each.answered), None)
+            if exchange is None:
+                overlapped |= any(not each.answered for each in exchanges[-2:])
+                exchanges.append(exchange := Exchange())
+            status = context.get("status") or context.get("status_code")
+            exchange.status = status if type(status) is int and 200 <= status < 600 else status_of(value)
+            exchange.body = as_bytes(value)
+        elif _OPENAI_MODEL.match(model := text_at(value, "model")):
+            cassette.skipped[f"request for {model}"] += 1
+        else:
+            exchanges.append(exchange := _request(value, context))
+            left_out |= value.keys() - (exchange.request or value).keys()
+            by_id |= dict.fromkeys(ids, exchange)
+    if left_out:
+        cassette.notes.append(f"Taken for the log's or the SDK's, and not as sent: {', '.join(sorted(left_out))}.")
+    if overlapped:
+        cassette.notes.append("Calls overlap in the log. Each reply goes to the request before it, which may be wrong.")
     return exchanges
 
 
-def _request_in(record: Any, depth: int = 2) -> JSON | None:
-    if type(record) is str and record.startswith("{"):
-        try:
-            record = parse_json(record)
-        except DocumentError:
-            return None
-    if type(record) is not dict:
-        return None
-    if "messages" in record:
-        messages = list_at(record, "messages")
-        return record if "model" in record or any(at(message, "role") for message in messages) else None
-    inner = (_request_in(record[key], depth - 1) for key in _WRAPPERS if depth and key in record)
-    return next(filter(None, inner), None)
-
-
-def _status_of(reply: Any) -> int | None:
-    """The status that came with this reply, or `None` if it is not a reply of the API."""
-    if at(reply, "type") == "error" and (kind := text_at(reply, "error", "type")):
-        return status_for(kind) or 500
-    is_stream = type(reply) is str and reply.startswith("event:")
-    return 200 if is_stream or (at(reply, "type") == "message" and "stop_reason" in reply) else None
-
-
-def _bare_histories(source: Source) -> list[Exchange]:
-    histories = [value for value in source.values if type(value) is list and any(at(item, "role") for item in value)]
-    if not histories and (loose := [item for item in source.objects if "role" in item]):
-        source.refuse_holes()  # with one message left out, the rest would look like a pairing fault
-        histories = [loose]
-    return [Exchange(decode(encode({"messages": messages})), exact_request=False) for messages in histories]
+def _request(record: JSON, context: JSON) -> Exchange:
+    """A field that the API does not know stays, as it may be the fault, unless this is plainly more than a body."""
+    unknown = {name for name in record.keys() - FIELDS.keys() - _SDK_ARGUMENTS if not name.startswith("anthropic_")}
+    is_more = any(map(_LOG_FIELDS.fullmatch, unknown)) or (bool(unknown) and "max_tokens" not in record)
+    not_sent = _SDK_ARGUMENTS | unknown if is_more else _SDK_ARGUMENTS
+    body = {name: value for name, value in record.items() if name not in not_sent}
+    if type(extra := record.get("extra_body")) is dict:
+        body |= extra
+    headers = header_map(context.get("headers") or context.get("request_headers") or record.get("extra_headers"))
+    if betas := list_at(record, "betas"):
+        headers["anthropic-beta"] = ",".join(map(str, betas))
+    exchange = Exchange.from_http(encode(body), headers)
+    exchange.secrets |= credentials({"api-key": text_at(context, "api_key")})
+    exchange.exact_request = "max_tokens" in body or ("model" in body and not is_more)
+    if not exchange.exact_request and any(at(message, "tool_calls") for message in list_at(body, "messages")):
+        raise DocumentError("the messages have `tool_calls`, which is OpenAI's chat format and not the Messages API's")
+    return exchange

@@ -13,7 +13,7 @@ from stopreason.protocol.jsontext import MAX_NESTING, too_deep
 
 _TOKEN = re.compile(
     r"""\s*+(?P<comma>[,:]\s*+)?(?:
-        [bu]?(?P<text>'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+")
+        (?P<prefix>[bu])?(?P<text>'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+")
       | (?P<close>[]})])
       | (?P<open>[\[{(]|[A-Za-z_][\w.]*+(?:\[[\w., \[\]]{0,200}\])?\()
       | (?P<number>-?[0-9]{1,100}+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)
@@ -41,8 +41,13 @@ class _Open:
 
 def parse_repr(text: str, first_line: int = 1) -> Any:
     """The first value in the text."""
+    return repr_at(text, 0, first_line)[0]
+
+
+def repr_at(text: str, start: int, line: int) -> tuple[Any, int]:
+    """The value that begins at `start`, which is on this line of the file, and where it ends."""
     stack = [_Open("")]
-    position, previous = 0, ""
+    position, previous = start, ""
     try:
         while not stack[0].items:
             if not (token := _TOKEN.match(text, position)):
@@ -52,7 +57,7 @@ def parse_repr(text: str, first_line: int = 1) -> Any:
             if token["comma"]:
                 current.commas, previous = True, "comma"
             if kind == "text" and previous == "text":  # pprint splits long strings
-                current.items[-1] += _unquote(word)
+                current.items[-1] += _unquote(word, token["prefix"])
             elif kind == "close":
                 if len(stack) == 1 or _CLOSERS[current.opener[-1]] != word:
                     raise ValueError(f"unexpected `{word}`")
@@ -67,18 +72,18 @@ def parse_repr(text: str, first_line: int = 1) -> Any:
             elif kind == "keyword":
                 current.keywords = True
                 current.items.append(word)
+            elif kind == "text":
+                current.items.append(_unquote(word, token["prefix"]))
             else:
                 current.items.append(_scalar(kind, word))
             position, previous = token.end(), kind
     except ValueError as error:
-        line = first_line + text.count("\n", 0, position)
+        line += text.count("\n", start, position)
         raise DocumentError(f"not a Python value: {error}", f"line {line}") from None
-    return None if stack[0].items[0] is _ABSENT else stack[0].items[0]
+    return None if stack[0].items[0] is _ABSENT else stack[0].items[0], position
 
 
 def _scalar(kind: str, word: str) -> Any:
-    if kind == "text":
-        return _unquote(word)
     if kind == "number":
         if word.lstrip("-").isdecimal():
             return int(word)
@@ -106,10 +111,13 @@ def _finished(group: _Open) -> Any:
     return [item for item in items if item is not _ABSENT]
 
 
-def _unquote(literal: str) -> str:
+def _unquote(literal: str, prefix: str | None = None) -> str:
     if "\\" not in literal:
         return literal[1:-1]
-    return _ESCAPE.sub(_character, literal[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = _ESCAPE.sub(_character, literal[1:-1])
+    if prefix == "b":
+        return text.encode("latin-1", "replace").decode(errors="replace")
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _character(escape: re.Match[str]) -> str:

@@ -98,27 +98,41 @@ def earlier_turns(request: JSON, seed: object) -> list[Exchange]:
     return exchanges
 
 
-def fill_in_replies(exchanges: list[Exchange]) -> set[int]:
+def fill_in_replies(exchanges: list[Exchange]) -> list[int]:
     """Gives each request that lacks a reply the assistant turn that a later request has after it.
 
-    Returns the positions of the requests that follow on from an earlier one.
+    Returns, for each request, how many of the last replies in its history answer requests that are not in the log.
     """
-    followers = set()
+    unlogged = []
     waiting: dict[bytes, list[Exchange]] = defaultdict(list)
     used: set[tuple[bytes, bytes]] = set()  # so that a retry does not hand out the same reply again
+    counted: set[tuple[bytes, bytes]] = set()
+    logged: set[bytes] = set()
     for number, exchange in enumerate(exchanges):
-        messages = list_at(exchange.request, "messages")
-        for position, blocks in replies_in(messages)[-1:]:
-            marks = _marks(messages[:position])
+        messages, new = list_at(exchange.request, "messages"), []
+        for position, blocks in reversed(replies_in(messages)):
+            marks, gist = _marks(messages, position), _gist(blocks)
             if any(mark in waiting for mark in marks):
-                followers.add(number)
-            if (claim := (marks[0], encode(blocks))) not in used and (asker := _latest_unanswered(waiting, marks)):
-                set_reply(asker, blocks, number, model=at(asker.request, "model"))
-                used.add(claim)
+                if (marks[0], gist) not in used and (asker := _latest_unanswered(waiting, marks)):
+                    set_reply(asker, blocks, number, model=at(asker.request, "model"))
+                    used.add((marks[0], gist))
+                break
+            if gist in logged or (marks[1], gist) in counted:
+                break
+            new.append((marks[1], gist))
+        unlogged.append(len(new))
+        counted.update(new)
+        if exchange.body and exchange.message:
+            logged.add(_gist(blocks_of(exchange.message)))
         if messages and not exchange.dropped:
-            for mark in _marks(messages):
+            for mark in _marks(messages, len(messages)):
                 waiting[mark].append(exchange)
-    return followers
+    return unlogged
+
+
+def _gist(blocks: list[JSON]) -> bytes:
+    """Knows a reply again, whichever of its fields the client sends back."""
+    return encode(ids_of(blocks, "tool_use") or ids_of(blocks, "text", "text"))
 
 
 def _latest_unanswered(waiting: dict[bytes, list[Exchange]], marks: list[bytes]) -> Exchange | None:
@@ -129,10 +143,10 @@ def _latest_unanswered(waiting: dict[bytes, list[Exchange]], marks: list[bytes])
     return None
 
 
-def _marks(messages: list[Any]) -> list[bytes]:
-    """Ways to know a history again, surest first. The later ones hold when it was trimmed or edited."""
-    first, last = blocks_of(messages[0]), blocks_of(messages[-1])
-    marks = [encode([len(messages), first, last]), encode([blocks_of(at(messages, -2)), last])]
+def _marks(messages: list[Any], length: int) -> list[bytes]:
+    """Ways to know the first `length` messages again, surest first. The later ones hold when they were trimmed or edited."""
+    first, last = blocks_of(messages[0]), blocks_of(messages[length - 1])
+    marks = [encode([length, first, last]), encode([blocks_of(messages[length - 2]) if length > 1 else [], last])]
     if answered_calls := ids_of(last, "tool_result", "tool_use_id"):
         marks.append(encode(answered_calls))
     return marks

@@ -1,5 +1,6 @@
 """The values in a file: one document, or a log with a JSON value or a Python `repr` on some of its lines."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,13 +8,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from stopreason.cassettes.importers.python_repr import parse_repr
+from stopreason.cassettes.importers.python_repr import repr_at
 from stopreason.protocol.documents import Allowance, DocumentError, parse_json
-from stopreason.protocol.jsontext import JSON
+from stopreason.protocol.jsontext import JSON, BadJSON, decode
 
 # A value goes on for as long as lines are indented or start by closing it.
 _NEXT_ENTRY = re.compile(r"\n(?=[^\s\]})])")
-_OPENING = re.compile(r"""(?:\[\s*+(?:[A-Z]\w*+\((?=\w+=)|(?=\{))|(?=\{))(?:\{\s*+(?:["']|\Z)|(?<=\())""")
+_OPENING = re.compile(
+    r"""(?=[\[{Mb'"])(?:
+        (?:\[\s*+)?\{\s*+(?:["']|\Z)
+      | \[\s*+[A-Z]\w*+\((?=\w+=)
+      | \bMessage\((?=id=)
+      # JSON inside a string, unless the quotes are a shell's, in which a backslash is JSON's own.
+      | "\[?\{\\"
+      | \bb'\[?\{
+      | (?<!-d\ )(?<!-data\ )(?<!-raw\ )'\[?\{"(?:[^'\\\n]++|\\[\\'x])*+'
+    )""",
+    re.VERBOSE,
+)
+_JSON_OPENING = re.compile(r"""[\[{][^"'(]*+(?:"|\Z)""")
+_json_at = json.JSONDecoder().raw_decode
 _NOTED_LINES = 10
 
 
@@ -57,15 +71,26 @@ class Source:
 def scan(text: str) -> Source:
     source = Source(Allowance(len(text)))
     for line, entry in _entries(text):
-        if not (opening := _OPENING.search(entry)):
-            continue
-        start = opening.start()
         try:
-            source.values.append(parse_value(entry[start:], line + entry.count("\n", 0, start)))
-            source.ends_broken = False
+            for value in _values_in(entry, line):
+                source.values.append(value)
+                source.ends_broken = False
         except DocumentError as error:
             source.add_broken(error)
     return source
+
+
+def _values_in(entry: str, line: int) -> Iterator[Any]:
+    if entry.startswith("{"):
+        with suppress(BadJSON):  # the usual line, in half the time
+            yield decode(entry.encode())
+            return
+    counted = end = 0
+    while opening := _OPENING.search(entry, end):
+        line += entry.count("\n", counted, opening.start())
+        counted = opening.start()
+        value, end = value_at(entry, counted, line)
+        yield value
 
 
 def _entries(text: str) -> Iterator[tuple[int, str]]:
@@ -80,17 +105,16 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
         line += len(rows)
 
 
-def parse_value(text: str, line: int) -> Any:
-    """JSON or a `repr`, whichever quotes it uses first. Words after the value, and a comma, are passed over."""
-    quote = re.search(r"""["'(]""", text)
-    if quote and quote[0] != '"':
-        return parse_repr(text, line)
-    try:
-        return parse_json(text, line)
-    except DocumentError:
-        with suppress(DocumentError):
-            return parse_repr(text, line)
-        raise
+def value_at(text: str, start: int, line: int) -> tuple[Any, int]:
+    """The JSON or `repr` that begins at `start`, whichever quotes it uses first, and where it ends."""
+    if not _JSON_OPENING.match(text, start):
+        return repr_at(text, start, line)
+    with suppress(ValueError, RecursionError):
+        _, end = _json_at(text, start)
+        return parse_json(text[start:end], line), end
+    with suppress(DocumentError):
+        return repr_at(text, start, line)  # which allows a comma before the closing bracket
+    return parse_json(text[start:], line), len(text)  # for its error
 
 
 def at(value: Any, *path: str | int) -> Any:

@@ -2,23 +2,41 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.exchange import Exchange
+from stopreason.cassettes.importers import history
 from stopreason.cassettes.importers.bodies import event_frame
-from stopreason.cassettes.importers.records import Source, at
-from stopreason.protocol.documents import DocumentError, parse_json
+from stopreason.cassettes.importers.records import Source, at, scan
+from stopreason.protocol.documents import Allowance, DocumentError, parse_json
 from stopreason.protocol.jsontext import encode
 
-# Whatever stands before `data:` is a log's prefix.
-_DATA = re.compile(r"(?<![\w\"'])data: ?(\{.*|$)")
+# Whatever stands before `data:` is a log's prefix. `Request data: {...}` is no event.
+_DATA = re.compile(r"(?<![\w\"'])data: ?(\{(?!\s*[\"'](?:model|max_tokens|messages|system)[\"']).*|$)")
 SIGNATURE = re.compile(r'data: ?\{.{0,2000}?"type": ?"(?:message_start|content_block_\w+|error|ping)"')
 
 
+class _Event(NamedTuple):
+    value: Any
+    data: bytes
+    line: int = 0
+
+
 def read_text(text: str) -> Cassette:
-    notes: list[str] = []
-    cassette = _cassette(_data_lines(text, notes))
+    rows, notes = text.split("\n"), list[str]()
+    cassette, starts = _cassette(_data_lines(rows, notes))
+    # A proxy's log has the requests too, and the replies that were not streamed.
+    others = ["" if _DATA.search(row) else row for row in rows]
+    if any("messages" in row for row in others):
+        log = Source(Allowance(len(text)))
+        for number, (start, end) in enumerate(pairwise([0, *starts, len(rows)])):
+            log.values += scan("\n".join(others[start:end])).values
+            log.values += [each.body.decode() for each in cassette.exchanges[number : number + 1]]
+        if (whole := history.read(log)) and any(each.request for each in whole.exchanges):
+            whole.notes += cassette.notes[1:]
+            cassette = whole
     cassette.notes += notes
     return cassette
 
@@ -30,12 +48,12 @@ def read(source: Source) -> Cassette | None:
     if not any(at(event, "type") == "message_start" for event in events):
         return None
     source.refuse_holes()
-    return _cassette((event, encode(event)) for event in events if at(event, "type"))
+    return _cassette(_Event(event, encode(event)) for event in events if at(event, "type"))[0]
 
 
-def _data_lines(text: str, notes: list[str]) -> Iterator[tuple[Any, bytes]]:
+def _data_lines(rows: list[str], notes: list[str]) -> Iterator[_Event]:
     cut: DocumentError | None = None
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(rows, 1):
         if not (match := _DATA.search(line)):
             continue
         data = match[1].rstrip()
@@ -51,17 +69,20 @@ def _data_lines(text: str, notes: list[str]) -> Iterator[tuple[Any, bytes]]:
         if cut and at(event, "type") != "message_start":
             raise cut
         cut = None
-        yield event, data.encode()
+        yield _Event(event, data.encode(), number)
 
 
-def _cassette(events: Iterable[tuple[Any, bytes]]) -> Cassette:
+def _cassette(events: Iterable[_Event]) -> tuple[Cassette, list[int]]:
+    """Also gives the line at which each stream starts."""
+    starts = []
     streams: list[list[bytes]] = []
     ended, strays = True, 0
     cassette = Cassette(format="SSE dump", notes=["A stream dump has no requests. The status is taken to be 200."])
-    for event, data in events:
+    for event, data, line in events:
         kind = at(event, "type")
         if kind == "message_start" or (kind == "error" and ended):
             streams.append([])
+            starts.append(line)
         elif ended:
             strays += kind != "ping"
             continue
@@ -74,4 +95,4 @@ def _cassette(events: Iterable[tuple[Any, bytes]]) -> Cassette:
         cassette.exchanges.append(Exchange(None, 200, b"".join(frames), response_headers=headers))
         if not frames[-1].startswith((b"event: message_stop\n", b"event: error\n")):
             cassette.notes.append(f"Stream {number} was cut: it ends before `message_stop`.")
-    return cassette
+    return cassette, starts

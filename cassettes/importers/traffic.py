@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from stopreason.cassettes.cassette import Cassette
-from stopreason.cassettes.exchange import Exchange, is_messages_url
+from stopreason.cassettes.exchange import MESSAGES_URL, Exchange, is_messages_url
 from stopreason.cassettes.importers.bodies import as_bytes, decompress, unpack_reply
 from stopreason.protocol.documents import Allowance, DocumentError
-from stopreason.protocol.redaction import Redactor
+from stopreason.protocol.redaction import PLACEHOLDER, Redactor, credentials
 
 T = TypeVar("T")
 
@@ -49,21 +49,28 @@ class Traffic:
         started: Any = None,
     ) -> Exchange | None:
         """Bodies are bytes, text, parsed JSON or `Encoded`. Gives `None` for other traffic, which is only counted."""
-        exchange = None
-        if method.upper() not in _OTHER_METHODS and _LIKELY_PATH.search(url) and not 300 <= (status or 0) < 400:
+        sent, exchange = header_map(request_headers), None
+        is_masked = "/" not in url  # as LangChain's suites do
+        is_likely = method.upper() not in _OTHER_METHODS and (is_masked or _LIKELY_PATH.search(url))
+        if is_likely and not 300 <= (status or 0) < 400:
             try:
-                sent = header_map(request_headers)
-                request = decompress(as_bytes(request_body), sent, self._allowance)
-                exchange = Exchange.from_http(request, sent, status or None, header_map(response_headers), url=url)
-                if _is_messages_call(exchange):
-                    body = as_bytes(response_body)
-                    exchange.body = unpack_reply(body, header_map(response_headers), self._allowance)
+                request, received = (
+                    decompress(as_bytes(request_body), sent, self._allowance),
+                    header_map(response_headers),
+                )
+                exchange = Exchange.from_http(
+                    request, sent, status or None, received, url=MESSAGES_URL if is_masked else url
+                )
+                if is_masked or _is_messages_call(exchange):
+                    exchange.body = unpack_reply(as_bytes(response_body), received, self._allowance)
+                    exchange = None if is_masked and not _OUR_REPLY.search(exchange.body) else exchange
                 else:
                     exchange = None
             except ValueError as error:
                 raise DocumentError(str(error), self._place) from None
         if exchange is None:
             self.cassette.skipped[route_name(method, url)] += 1
+            self.cassette.secrets |= credentials(sent, url=url)
             return None
         exchange.started = timestamp(started)
         if flaw := _flaw(exchange):
@@ -74,6 +81,9 @@ class Traffic:
 
 _OTHER_METHODS = {"GET", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE"}
 _LIKELY_PATH = re.compile(r"(?:/messages/?|/invoke[a-z-]*|[rR]awPredict)(?:\?|$)")
+_OUR_REPLY = re.compile(rb'"stop_reason"|\A\{\s*"type":\s*"error"')
+# Webhooks and bots have their token in the path.
+_TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[^/]*[0-9A-Z])[^/]{20,}")
 
 
 def _is_messages_call(exchange: Exchange) -> bool:
@@ -105,7 +115,8 @@ def _flaw(exchange: Exchange) -> str:
 
 def route_name(method: str, url: str) -> str:
     """How other traffic is counted: `GET host/path`."""
-    return f"{method.upper()} {Redactor().url(url.partition('?')[0]).rpartition('://')[2]}"
+    route = Redactor().url(url.partition("?")[0]).rpartition("://")[2]
+    return f"{method.upper()} {_TOKEN_IN_PATH.sub(PLACEHOLDER, route)}"
 
 
 def header_map(headers: Any) -> dict[str, str]:

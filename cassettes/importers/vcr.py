@@ -69,7 +69,7 @@ def read(source: Source) -> Cassette | None:
 
 def _interactions(source: Source) -> tuple[str, list[Any]]:
     if any(at(item, "request", "url") or at(item, "request", "uri") for item in source.items):
-        return "request and response pairs", source.items
+        return "request and response pairs", [item for item in source.objects if "request" in item]
     format, found = "", []
     for document in source.objects:
         if "interactions" in document:

@@ -56,7 +56,8 @@ def command(
         left_out = [f"Left out, as vcrpy needs a reply to play: {unanswered} without one."] if unanswered else []
         left_out += [f"Left out, as other traffic: {route} ({count})" for route, count in cassette.skipped.items()]
         left_out = cassette.redactor(redact).value(left_out)
-        if left_out and _same_file(source, target):
+        # Of a log or another tool's recording, only the Messages calls would be left.
+        if _same_file(source, target) and (left_out or cassette.format not in (to, "vcrpy")):
             raise Unusable(safe("\n".join(["in place, this would lose data, so give OUT another name.", *left_out])))
         cassette.save(target, redact=redact, format=to)
     except CassetteError as error:

@@ -18,12 +18,12 @@ from stopreason.protocol import sse
 from stopreason.protocol.secrets import (
     KEPT_HEADERS,
     MIN_SECRET_LENGTH,
-    SHAPES,
     URL_CREDENTIALS,
     credentials,
     is_opaque,
     is_secret_field,
     may_hold_secret,
+    shapes_for,
 )
 
 __all__ = ["PLACEHOLDER", "Redactor", "allowed_headers", "credentials"]
@@ -53,12 +53,15 @@ class Redactor:
     """
 
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), secrets: Iterable[str] = ()) -> None:
-        self.patterns = [re.compile(each) for each in ([patterns] if isinstance(patterns, str) else patterns)]
+        self.patterns = list(map(re.compile, [patterns] if isinstance(patterns, str | re.Pattern) else patterns))
         self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
-        spellings = {form for secret in self.secrets for form in (secret, _escape(secret), _percent(secret))}
-        self._exact = [re.compile(re.escape(spelling)) for spelling in spellings]
-        # Users' patterns are for strings: between them they would hit numbers and break the JSON.
-        self._between_strings: Redactor = Redactor(secrets=self.secrets) if self.patterns else self
+        # By how they start, so that the many keys of one service cost one search.
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        for secret in self.secrets:
+            for spelling in _spellings(secret):
+                self._spellings[spelling[:MIN_SECRET_LENGTH]].add(spelling)
+        # Users' patterns are for their own text. Elsewhere they would hit numbers and versions, and break the JSON.
+        self._without_patterns: Redactor = Redactor(secrets=self.secrets) if self.patterns else self
 
     def knowing(self, secrets: Iterable[str]) -> "Redactor":
         """A redactor that also removes these exact values; this very one if it knows them all."""
@@ -67,9 +70,8 @@ class Redactor:
 
     def text(self, text: str) -> str:
         while not self._is_clean(text):
-            lowered = text.lower()
-            shapes = [pattern for hint, pattern in SHAPES if hint in lowered]
-            before, text = text, _blank(text, [*self._exact, *shapes, *self.patterns])
+            exact = [re.compile(re.escape(spelling)) for spelling in self._secrets_in(text)]
+            before, text = text, _blank(text, [*exact, *shapes_for(text), *self.patterns])
             if text == before:
                 break
         return text
@@ -81,7 +83,7 @@ class Redactor:
         return self._walk(value, field)
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        redactor = self.knowing(credentials(headers))
+        redactor = self._without_patterns.knowing(credentials(headers))
         return {name: redactor._string(value, name) for name, value in allowed_headers(headers).items()}
 
     def url(self, url: str) -> str:
@@ -113,7 +115,7 @@ class Redactor:
             for (number, piece), before, after in zip(run, pieces, shares, strict=True):
                 head, tail = piece.string[: piece.start(2)], piece.string[piece.end(2) :]
                 if not only_across_deltas:
-                    head, tail = map(self._between_strings.text, (head, tail))
+                    head, tail = map(self._without_patterns.text, (head, tail))
                 new[number] = head + (piece[2] if after == before else _escape(after)) + tail
         frames = [_to_bytes(frame) for frame in new]
         if frames == old:
@@ -127,7 +129,10 @@ class Redactor:
 
     def _is_clean(self, text: str) -> bool:
         """A quick look that settles most text."""
-        return not (self.patterns or may_hold_secret(text) or any(exact.search(text) for exact in self._exact))
+        return not (self.patterns or may_hold_secret(text) or self._secrets_in(text))
+
+    def _secrets_in(self, text: str) -> list[str]:
+        return [each for start, alike in self._spellings.items() if start in text for each in alike if each in text]
 
     def _is_clean_json(self, text: str) -> bool:
         return "\\u" not in text and "\\/" not in text and self._is_clean(text)  # these escapes could hide a letter
@@ -145,7 +150,9 @@ class Redactor:
         if is_secret_field(field, text):
             return PLACEHOLDER
         if is_opaque(field, text):
-            is_key = text in self.secrets or (len(text) < 256 and any(shape.fullmatch(text) for _, shape in SHAPES))
+            is_key = text in self.secrets or (
+                len(text) < 256 and any(each.fullmatch(text) for each in shapes_for(text))
+            )
             return PLACEHOLDER if is_key else text
         return self.text(text)
 
@@ -156,7 +163,7 @@ class Redactor:
         is_json = text.lstrip().startswith(("{", "[", "event:", "data:"))
         if not is_json:
             return self.text(text)
-        between = self._between_strings
+        between = self._without_patterns
         parts: list[str] = []
         done, field, value_at = 0, "", -1
         for match in _STRING.finditer(text):
@@ -218,8 +225,8 @@ def _escape(text: str) -> str:
     return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", _dump(text)[1:-1])
 
 
-def _percent(text: str) -> str:
-    return quote(text, safe="", errors="replace")
+def _spellings(secret: str) -> set[str]:
+    return {secret, _escape(secret), quote(secret, safe="", errors="replace")}
 
 
 def _to_text(raw: bytes) -> str:

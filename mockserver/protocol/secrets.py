@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,7 +14,11 @@ KEPT_HEADERS = re.compile(
     r"|x-stainless-retry-count",
     re.IGNORECASE,
 )
-_CREDENTIAL_HEADER = re.compile(r"auth|(?<!idempotency)[-_]key|apikey|token(?!s)|secret|password|cookie", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(
+    r"auth(?!or(?!i[sz]))|(?<!idempotency)[-_]key|apikey|token(?!s)|secret|password|cookie", re.IGNORECASE
+)
+# A recorder's own mask, or what a program sends for want of a key. These words stand in ordinary text too.
+_NO_CREDENTIAL = re.compile(r"\W*(?:redacted|filtered|placeholder|undefined|anthropic)\W*", re.IGNORECASE)
 URL_CREDENTIALS = re.compile(
     r"[?&][\w.-]{0,40}(?:key|token|secret|password|auth|sig|signature|credential)=(?P<secret>[^&#\s]+)", re.IGNORECASE
 )
@@ -24,50 +29,64 @@ _TOKEN = r"(?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*)"
 _ASSIGNED = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?""" + _TOKEN
 
 # (lower-case text that every match holds, pattern). Looking for the hint is many times faster than the pattern.
-SHAPES = [
-    (hint, re.compile(pattern, re.ASCII))
-    for hint, pattern in [
-        ("sk-", r"sk-ant-[\w-]{8,}"),
-        ("sk-", _START + r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
-        ("k_live_", r"[sr]k_live_[A-Za-z0-9]{16,}"),
-        ("k_test_", r"[sr]k_test_[A-Za-z0-9]{16,}"),
-        *((f"gh{kind}_", rf"gh{kind}_[A-Za-z0-9]{{30,}}") for kind in "pousr"),
-        ("github_pat_", r"github_pat_\w{22,}"),
-        ("glpat-", r"glpat-[\w-]{20,}"),
-        ("xox", r"xox[abeprs]-[A-Za-z0-9-]{10,}"),
-        ("akia", _START + r"AKIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-        ("asia", _START + r"ASIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-        ("aiza", _START + r"AIza[\w-]{35}(?![A-Za-z0-9])"),
-        ("ya29.", r"ya29\.[\w.-]{20,}"),
-        ("hf_", _START + r"hf_[A-Za-z0-9]{30,}"),
-        ("npm_", _START + r"npm_[A-Za-z0-9]{36,}"),
-        ("pypi-ag", r"pypi-Ag[\w-]{50,}"),
-        (".eyj", r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
-        (
-            "private key",
-            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w\s+/=\\:,]|-(?!----))*(?:-----END [A-Z ]+-----)?",
-        ),
-        ("bearer ", r"(?i:bearer) " + _TOKEN),
-        (
-            "authorization",
-            r"""(?i:authorization[\\"']*:[\\"' ]*(?:basic|bearer|token)) (?P<secret>[\w.~+/-]{8,}=*)""",
-        ),
-        ("authorization", r"""authorization_token\\?["']: ?\\?["'](?P<secret>[^"'\\\s]+)"""),
-        ("://", r"://[^\s/:@\"']{0,100}:(?P<secret>[^\s/@\"']{1,200})@"),
-        ("key", r"(?i:api[_-]?key|secret(?:_access)?_key)" + _ASSIGNED),
-        ("_token", r"(?:_TOKEN|(?i:(?:auth|access|refresh|session|api|bearer)_token))" + _ASSIGNED),
-        ("secret", r"(?i:secret)" + _ASSIGNED),
-    ]
+_SHAPES = [
+    ("sk-", r"sk-ant-[\w-]{8,}"),
+    ("sk-", _START + r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
+    ("k_live_", r"[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("k_test_", r"[sr]k_test_[A-Za-z0-9]{16,}"),
+    *((f"gh{kind}_", rf"gh{kind}_[A-Za-z0-9]{{30,}}") for kind in "pousr"),
+    ("github_pat_", r"github_pat_\w{22,}"),
+    ("glpat-", r"glpat-[\w-]{20,}"),
+    ("xox", r"xox[abeprs]-[A-Za-z0-9-]{10,}"),
+    ("akia", _START + r"AKIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("asia", _START + r"ASIA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("aiza", _START + r"AIza[\w-]{35}(?![A-Za-z0-9])"),
+    ("ya29.", r"ya29\.[\w.-]{20,}"),
+    ("hf_", _START + r"hf_[A-Za-z0-9]{30,}"),
+    ("npm_", _START + r"npm_[A-Za-z0-9]{36,}"),
+    ("pypi-ag", r"pypi-Ag[\w-]{50,}"),
+    (".eyj", r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
+    (
+        "private key",
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?=[^.]{0,200}?[A-Za-z0-9+/]{24})"
+        r"(?:[\w\s+/=\\:,]|-(?!----))*+(?:-----END [A-Z ]+-----)?",
+    ),
+    ("bearer ", r"(?i:bearer) " + _TOKEN),
+    (
+        "authorization",
+        r"""(?i:authorization[\\"']*:[\\"' ]*(?:basic|bearer|token)) (?P<secret>[\w.~+/-]{8,}=*)""",
+    ),
+    ("authorization", r"""authorization_token\\?["']: ?\\?["'](?P<secret>[^"'\\\s]+)"""),
+    ("://", r"://[^\s/:@\"']{0,100}:(?!\d+[?#,])(?P<secret>[^\s/@\"']{1,200})@"),
+    ("key", r"(?i:api[_-]?key|secret(?:_access)?_key)" + _ASSIGNED),
+    ("_token", r"(?:_TOKEN|(?i:(?:auth|access|refresh|session|api|bearer)_token))" + _ASSIGNED),
+    ("secret", r"(?i:secret)" + _ASSIGNED),
+    ("password=", r"""PASSWORD=\\?["']?(?P<secret>[^\s"'\\$<{\[][^\s"'\\]{3,})"""),
 ]
 
 _SECRET_FIELDS = frozenset(
     {"authorization", "x-api-key", "api_key", "api-key", "apikey", "access_token", "refresh_token", "client_secret"}
 )
-_HINTS = tuple({hint for hint, _ in SHAPES})  # each secret field's name holds one too
+_HINTS = tuple({hint for hint, _ in _SHAPES})  # each secret field's name holds one too
+
+# One word, or a scheme and one word. An `authorization` that is a plain word, such as "approved", is ordinary data.
+_ONE_TOKEN = re.compile(r"(?:(?i:basic|bearer|digest|token|key|apikey) )?\S+")
 
 _SEALED_FIELDS = frozenset({"signature", "encrypted_content", "encrypted_index", "encrypted_stdout"})
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+=*\s*")
 _ID = re.compile(r"(?:msg|req|toolu|srvtoolu|mcptoolu|container|file|call)_[A-Za-z0-9_]+|claude-[a-z0-9.@-]+")
+_VERSIONED_TYPE = re.compile(r"[a-z_0-9]+_20\d{6}")
+
+
+def shapes_for(text: str) -> list[re.Pattern[str]]:
+    """The patterns that could match in this text."""
+    lowered = text.lower()
+    return [_compiled(pattern) for hint, pattern in _SHAPES if hint in lowered]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)  # on first use, as all of them would slow the server's start
 
 
 def may_hold_secret(text: str) -> bool:
@@ -77,11 +96,15 @@ def may_hold_secret(text: str) -> bool:
 def is_secret_field(field: str, text: str) -> bool:
     if field == "authorization_token":
         return bool(text)
-    return len(text) >= MIN_SECRET_LENGTH and field.lower() in _SECRET_FIELDS
+    if len(text) < MIN_SECRET_LENGTH or field.lower() not in _SECRET_FIELDS:
+        return False
+    return _ONE_TOKEN.fullmatch(text.strip()) is not None and not (field == "authorization" and text.isalpha())
 
 
 def is_opaque(field: str, text: str) -> bool:
-    """Signatures, base64 files, ids and model names, in which a pattern could only match by chance."""
+    """Signatures, base64 files, ids, model names and tool types, in which a pattern could only match by chance."""
+    if field == "type":
+        return _VERSIONED_TYPE.fullmatch(text) is not None
     if field in _SEALED_FIELDS or (field == "data" and len(text) >= 64):
         return _BASE64.fullmatch(text) is not None
     return field.endswith(("id", "model", "container")) and _ID.fullmatch(text) is not None
@@ -95,9 +118,12 @@ def credentials(headers: Mapping[str, str], request: Any = None, url: str = "") 
             continue
         if "cookie" in name.lower():
             found |= set(re.findall(r"=([^;\s]{20,})(?:;|$)", value))  # shorter ones are settings
+        elif value.startswith("AWS4-"):
+            found |= set(re.findall(r"Credential=([^/]+)", value))  # the rest is good for this one request
+        elif value.lower().startswith(("bearer ", "basic ")):
+            found.add(value.partition(" ")[2].strip())
         else:
-            found |= {value.strip(), value.strip().rpartition(" ")[2]}  # with and without `Bearer`
-            found -= {secret for secret in found if secret.lower().startswith(("bearer ", "basic "))}
+            found |= {value.strip(), value.strip().rpartition(" ")[2]}  # with and without a scheme
     if "?" in url or "@" in url:
         in_url = URL_CREDENTIALS.findall(url) + re.findall(r"//[^/:@]*:([^/@]+)@", url)
         found |= {*in_url, *map(unquote, in_url)}
@@ -105,5 +131,4 @@ def credentials(headers: Mapping[str, str], request: Any = None, url: str = "") 
     for server in servers if isinstance(servers, list) else ():
         if isinstance(server, dict) and isinstance(token := server.get("authorization_token"), str):
             found.add(token)
-    # A recorder's own mask is no secret, and may stand in the text on purpose.
-    return frozenset(each for each in found if len(each) >= MIN_SECRET_LENGTH and each.strip("[]<>") != "REDACTED")
+    return frozenset(each for each in found if len(each) >= MIN_SECRET_LENGTH and not _NO_CREDENTIAL.fullmatch(each))

@@ -74,6 +74,19 @@ def test_a_trimmed_history_still_gives_each_reply_once(loaded):
     assert [content[0]["text"] for content, _ in replies(cassette)] == ["a0", "a1", "a2", "a3"]
 
 
+def test_turns_between_logged_requests_are_not_lost(loaded):
+    history = [turn for n in range(6) for turn in (user(f"q{n}"), assistant(f"a{n}"))]
+    same_opening = [user("q0"), assistant("b0"), user("more")]
+    cassette = loaded(lines(*map(request, [history[:3], history[:9], history[:9], same_opening])))
+    assert [content[0]["text"] for content, _ in replies(cassette)] == ["a0", "a1", "a2", "a3", "b0"]
+
+
+def test_a_logged_reply_is_not_rebuilt_too_when_the_client_edits_its_prompt(loaded):
+    first = {"request": request([user("Context. Weather?")]), "response": REPLIES[1]}
+    cassette = loaded(lines(first, request([user("Weather?"), assistant([ANSWER]), user("Thanks")])))
+    assert [each.exact_request for each in cassette.exchanges] == [True, True]
+
+
 @pytest.mark.parametrize("name", ["bodies", "messages-lines", "claude-code", "event-lines", "sse"])
 def test_a_last_line_cut_by_a_crash_gives_the_rest_and_says_so(loaded, name):
     cassette = loaded(LOGS[name].rstrip()[:-12])

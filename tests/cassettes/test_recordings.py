@@ -1,6 +1,7 @@
 """Other tools' HTTP recordings."""
 
 import gzip
+import json
 
 import pytest
 import yaml
@@ -70,6 +71,38 @@ def test_other_traffic_is_left_out_and_counted(loaded):
     assert len(cassette.exchanges) == 2
     assert cassette.skipped.total() == 6
     assert cassette.skipped["POST api.anthropic.com/v1/messages/count_tokens"] == 2
+
+
+def test_calls_whose_url_was_masked_are_known_by_their_reply(loaded):
+    calls = [call_to("**REDACTED**", sent, body) for sent, body in zip(REQUESTS, BODIES, strict=True)]
+    cassette = loaded(dumps([*calls, call_to("**REDACTED**", REQUESTS[0], '{"object": "chat.completion"}')]))
+    assert [(each.url, each.message) for each in cassette.exchanges] == [(samples.URL, reply) for reply in REPLIES]
+    assert cassette.skipped.total() == 1
+
+
+def test_the_credentials_of_other_traffic_are_not_written(loaded, tmp_path):
+    token = "123456:Zx81-Zx81_Zx81Zx81"
+    others = [call_to(f"https://chat.example/bot{token}/send", {}), pair("{}", "{}")]
+    others[1]["request"]["url"] = "https://search.example/find"
+    echo = call_to(samples.URL, samples.request([{"role": "user", "content": f"Tool said {KEY}"}]), BODIES[0])
+    loaded(dumps([echo, *others])).save(tmp_path / "out")
+    written = (tmp_path / "out").read_text(encoding="utf-8")
+    assert "chat.example/[REDACTED]/send" in written
+    assert KEY not in written
+
+
+def test_a_browsers_har(loaded, tmp_path):
+    document = json.loads(RECORDINGS["har"])
+    entry = document["log"]["entries"][1]
+    entry["request"]["headers"].append({"name": ":authority", "value": "api.anthropic.com"})
+    entry["response"].update(content={"size": 0}, _error="net::ERR_ABORTED")  # the SDK hangs up after the last event
+    entry["_eventSourceMessages"] = [{"data": dumps(event)} for event in sse.events(BODIES[1].encode())]
+    document["log"]["entries"].append(
+        {"request": {"method": "GET", "url": "https://a.example"}, "response": {"status": None}}
+    )
+    loaded(dumps(document)).save(tmp_path / "out")
+    exchange = load(tmp_path / "out").exchanges[1]
+    assert (exchange.url, exchange.message, exchange.dropped) == (samples.URL, REPLIES[1], False)
 
 
 def test_a_file_of_other_traffic_says_so(loaded):

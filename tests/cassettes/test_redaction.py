@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 from itertools import accumulate
 
 import pytest
@@ -37,6 +38,7 @@ REDACTOR = Redactor([r"\d{3}-\d{4}", r"pin (?P<secret>\d+)"], [KEY, ODD_KEY])
         ("aws_secret_access_key = {}", f"{TAIL}/+"),
         ('{{"authorization_token": "{}"}}', "abc"),
         ("{{'authorization_token': '{}'}}", "abc"),
+        ("DB_PASSWORD={}\nHOME=/", "hunter-two"),
         ("x{}x", KEY),
         ("call {}", "555-0100"),
         ("my pin {}", "1234"),
@@ -54,6 +56,9 @@ def test_a_secret_is_removed_and_its_surroundings_stay(template, secret):
         "the bearer of bad news",
         'api_key = os.environ["ANTHROPIC_API_KEY"]',
         "https://example.com:8080/a@b",
+        "http://localhost:8080?mail=ann@example.com",
+        "A key starts with -----BEGIN " + "PRIVATE KEY----- and goes on for many lines",
+        "DB_PASSWORD=${DB_PASSWORD}",
         "max_tokens: 1234567890123456789",
         "next_page_token: page2page2page2page2",
     ],
@@ -81,6 +86,45 @@ def test_credentials_are_found_wherever_a_request_carries_them():
     request = {"mcp_servers": [{"authorization_token": "third-secret"}]}
     found = credentials(headers, request, "https://me:fourth-secret@host/v1/messages?beta=true&key=fifth-secret")
     assert found == {f"{nth}-secret" for nth in ("first", "second", "third", "fourth", "fifth")}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"authorization": "Bearer undefined"},
+        {"x-api-key": "anthropic"},
+        {"x-api-key": "**REDACTED**"},
+        {":authority": "api.anthropic.com", "x-author": "Ann Example"},
+    ],
+)
+def test_a_dummy_or_an_ordinary_header_is_no_credential(headers):
+    assert credentials(headers) == set()
+
+
+def test_signed_requests_share_one_credential():
+    """Were each signature looked for in each text, saving a Bedrock session would take quadratic time."""
+    signed = "AWS4-HMAC-SHA256 Credential=the-key-id/20270105/eu/bedrock/aws4_request, SignedHeaders=host, Signature={}"
+    assert {credentials({"authorization": signed.format(n)}) for n in range(3)} == {frozenset({"the-key-id"})}
+
+
+def test_a_field_named_authorization_may_be_ordinary_data():
+    innocent = [{"authorization": "approved"}, {"authorization": "granted on 3 May"}, {"api_key": "Your API key."}]
+    assert Redactor().value(innocent) == innocent
+    assert Redactor().value({"Authorization": "Digest onlyletters"}) == {"Authorization": PLACEHOLDER}
+
+
+def test_a_pattern_for_numbers_leaves_the_protocols_versions():
+    redactor, headers = Redactor(re.compile(r"\d{4,}")), {"anthropic-version": "2023-06-01", "retry-after-ms": "1500"}
+    assert redactor.headers(headers) == headers
+    assert redactor.value({"type": "web_search_20250305", "a": "20250305"}) == {
+        "type": "web_search_20250305",
+        "a": PLACEHOLDER,
+    }
+
+
+def test_keys_that_start_alike_are_each_removed():
+    keys = [f"tenant-key-{number}-end" for number in range(50)]
+    assert Redactor(secrets=keys).text(" ".join(keys)) == " ".join([PLACEHOLDER] * 50)
 
 
 def test_headers_and_urls():

@@ -57,6 +57,17 @@ def test_in_place_is_refused_if_it_would_lose_other_traffic(upstream, tmp_path):
     assert "/v1/models" in result.output
 
 
+def test_a_log_is_never_replaced_by_what_was_picked_from_it(tmp_path):
+    path, log = tmp_path / "app.log", f"started\nsent {json.dumps(question())}\nTraceback\n"
+    path.write_text(log)
+    assert (convert(path, path).exit_code, path.read_text()) == (2, log)
+
+
+def test_in_place_is_refused_if_it_would_lose_timing(recorded):
+    before = recorded.read_bytes()
+    assert (convert(recorded, recorded, "--to", "vcrpy").exit_code, recorded.read_bytes()) == (2, before)
+
+
 def test_a_conversion_that_fails_leaves_the_old_output(logged, tmp_path):
     target = tmp_path / "out.yaml"
     target.write_text("old")
