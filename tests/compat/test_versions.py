@@ -29,7 +29,8 @@ CORE = (
 
 
 def run_core(clone, programs, *options):
-    Project(clone, programs, {}).pytest(*options, *(f"tests/{name}" for name in CORE))
+    # Some tests read the SDK's spans from an exporter of their own.
+    Project(clone, programs, {"OTEL_SDK_DISABLED": "false"}).pytest(*options, *(f"tests/{name}" for name in CORE))
 
 
 @pytest.fixture
