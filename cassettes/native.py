@@ -21,9 +21,11 @@ MAX_ITEMS = 200_000  # in one list; the API takes 100,000 messages
 SIGNATURE = re.compile(rb'(?:\{[a-z":]{0,23}\n)?\s*\{[^\n]{0,2000}?"stopreason"\s*:\s*"cassette"')
 
 _NOTHING = msgspec.Raw()
+_LISTS = (list, Spliced)
+_SHORT = 64  # items, which are cheaper to copy than to splice
 
 
-class Slice(msgspec.Struct, array_like=True):
+class Slice(msgspec.Struct, array_like=True, gc=False):
     """Before item `at` of the list as stored, insert items `start` to `stop` of the same list in request `source`."""
 
     at: int
@@ -38,8 +40,8 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
     stopreason: str = ""
     version: int = 0
     origin: str = ""
-    notes: list[str] = []
-    skipped: dict[str, int] = {}
+    notes: tuple[str, ...] = ()
+    skipped: dict[str, int] | None = None
 
     id: str = ""  # a hash of the request, so that writers who share a file cannot clash
     url: str = MESSAGES_URL
@@ -113,13 +115,13 @@ def _exchange(line: Line, requests: dict[str, dict[str, Any]]) -> Exchange:
     if request is not None:
         if type(request) is not dict:
             raise ValueError("`request` must be an object")
-        if line.reuse:
-            request = SplicedRequest(request)
-            for name, reuse in line.reuse.items():
-                if isinstance(reuse, str):
-                    request[name] = _earlier(requests, reuse, name)
-                else:
-                    request[name] = _splice(request.get(name), reuse, requests, name)
+        for name, reuse in line.reuse.items():
+            if isinstance(reuse, str):
+                value = request[name] = _earlier(requests, reuse, name)
+            else:
+                value = request[name] = _splice(request.get(name), reuse, requests, name)
+            if type(value) is Spliced:
+                request = SplicedRequest(request)
         requests[line.id] = request
     return Exchange(
         request,
@@ -144,20 +146,23 @@ def _earlier(requests: dict[str, dict[str, Any]], source: str, name: str) -> Any
         raise ValueError(f"reuses `{name}` of request {source}, which no earlier line has; was one deleted?") from None
 
 
-def _splice(stored: Any, slices: list[Slice], requests: dict[str, dict[str, Any]], name: str) -> Spliced:
-    parts: list[tuple[Spliced | list[Any], int, int]] = []
-    done = 0
+def _splice(stored: Any, slices: list[Slice], requests: dict[str, dict[str, Any]], name: str) -> Spliced | list[Any]:
     if type(stored) is not list:
         raise ValueError(f"`request.{name}` must be a list, as `reuse` inserts into it")
+    parts: list[tuple[Spliced | list[Any], int, int]] = []
+    done = 0
     for each in slices:
         source = _earlier(requests, each.source, name)
-        fits = type(source) in (list, Spliced) and 0 <= each.start < each.stop <= len(source)
-        if not fits or not done <= each.at <= len(stored):
+        at, start, stop = each.at, each.start, each.stop
+        if type(source) not in _LISTS or not (0 <= start < stop <= len(source) and done <= at <= len(stored)):
             raise ValueError(f"`reuse.{name}` asks for items that request {each.source} does not have")
-        if done < each.at:
-            parts.append((stored, done, each.at))
-        parts.append((source, each.start, each.stop))
-        done = each.at
+        if stop <= _SHORT and type(source) is list and len(slices) == 1:
+            stored[at:at] = source[start:stop]
+            return stored
+        if done < at:
+            parts.append((stored, done, at))
+        parts.append((source, start, stop))
+        done = at
     if done < len(stored):
         parts.append((stored, done, len(stored)))
     spliced = Spliced(parts)

@@ -130,8 +130,8 @@ def _lines(cassette: Cassette, redactor: Redactor) -> Iterator[bytes]:
 
 
 def _header_line(cassette: Cassette, redactor: Redactor) -> bytes:
-    about = redactor.value({"origin": cassette.origin, "notes": cassette.notes, "skipped": cassette.skipped})
-    return encode(Line(stopreason="cassette", version=VERSION, **about)) + b"\n"
+    origin, notes, skipped = redactor.value([cassette.origin, cassette.notes, cassette.skipped])
+    return encode(Line("cassette", VERSION, origin, tuple(notes), skipped or None)) + b"\n"
 
 
 def _outcome_line(outcome: Outcome, redactor: Redactor) -> bytes:

@@ -100,5 +100,4 @@ def read_text(text: str) -> Cassette:
 
 def read(source: Source) -> Cassette | None:
     """The same lines from a structured logger."""
-    lines = [text_at(item, "message") or text_at(item, "msg") or text_at(item, "event") for item in source.objects]
-    return read_text("\n".join(lines)) if any(map(SIGNATURE.search, lines)) else None
+    return read_text(source.logged_text) if SIGNATURE.search(source.logged_text) else None

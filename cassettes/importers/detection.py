@@ -17,6 +17,7 @@ _YAML_HISTORY = re.compile(
 )
 # What `print("messages:", messages)` gives is valid YAML, with other rules for backslashes.
 _PRINTED_HISTORY = re.compile(r"^messages:\s+\[(?:\{'|[A-Z]\w*\()", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # a terminal's; JSON, YAML and a `repr` would have it escaped
 _UNKNOWN = (
     "not a recording in any known format: a cassette (stopreason, vcrpy or another VCR, nock, httpmock), HAR, "
     "a request body or `messages` array, an SSE dump, a Claude Code transcript, OpenTelemetry spans or a debug log"
@@ -28,6 +29,7 @@ def read(text: str) -> Cassette:
         raise DocumentError("the file is empty")
     if native.SIGNATURE.match(text[:4096].encode()):  # saved again by an editor
         return native.read(text.encode())
+    text = _COLOUR.sub("", text)
     if looks_like_json(text) and "\ndata:" not in text:
         return _from_values(_json_source(text))
     if _YAML_CASSETTE.search(text):

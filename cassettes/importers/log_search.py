@@ -37,7 +37,7 @@ def search(value: Any, context: JSON, depth: int = _DEPTH) -> Iterator[Found]:
             yield from search(item, context, depth - 1)
         if inside.broken:
             yield Found("cut", value, context)
-    elif type(value) is dict and not _is_message(value):
+    elif type(value) is dict and not _is_message(value) and value.get("type") != "message_start":
         context = context | {name: value[name] for name in _CONTEXT if name in value}
         if "messages" in value and ("model" in value or any(at(each, "role") for each in list_at(value, "messages"))):
             yield Found("request" if "model" in value or "max_tokens" in value else "history", value, context)

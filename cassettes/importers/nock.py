@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.importers.bodies import Encoded
-from stopreason.cassettes.importers.records import Source
+from stopreason.cassettes.importers.records import Source, text_at
 from stopreason.cassettes.importers.traffic import Traffic
 
 _HEX = re.compile("[0-9a-f]+")
@@ -26,7 +26,7 @@ class _Call(Struct, rename="camel"):
 
 
 def read(source: Source) -> Cassette | None:
-    if not any("scope" in item and "path" in item for item in source.objects):
+    if not any(text_at(item, "scope").startswith("http") and "path" in item for item in source.objects):
         return None
     traffic = Traffic("nock", source.allowance)
     for call in traffic.entries(source.items, _Call):

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
       | (?P<open>[\[{(]|[A-Za-z_][\w.]*+(?:\[[\w., \[\]]{0,200}\])?\()
       | (?P<number>-?[0-9]{1,100}+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)
       | (?P<keyword>\w++)=
-      | (?P<name>\w++)
+      | (?P<name>\w[\w.]*+)
       | (?P<object><(?:[^<>\n]++|<[^<>\n]*+>)*+>)
     )""",
     re.VERBOSE,
@@ -28,6 +28,7 @@ _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "'": "'", '"'
 _ABSENT = object()  # a value that the SDK would not send
 _NAMES = {"None": None, "True": True, "False": False, "null": None, "true": True, "false": False}
 _NAMES_OF_NOTHING = {"NOT_GIVEN", "not_given", "omit", "Omit"}
+_DOTTED = re.compile(r"\w+(?:\.\w+)+")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 
 
@@ -70,6 +71,8 @@ def repr_at(text: str, start: int, line: int) -> tuple[Any, int]:
                     raise too_deep()
                 stack.append(_Open(word))
             elif kind == "keyword":
+                if not current.keywords:
+                    current.items.clear()  # such as a `datetime`'s numbers
                 current.keywords = True
                 current.items.append(word)
             elif kind == "text":
@@ -91,7 +94,7 @@ def _scalar(kind: str, word: str) -> Any:
     if kind == "object":
         member = re.fullmatch(r"<[\w.]+: ('.*')>", word)  # of an enum
         return _unquote(member[1]) if member else _ABSENT
-    if word not in _NAMES and word not in _NAMES_OF_NOTHING:
+    if word not in _NAMES and word not in _NAMES_OF_NOTHING and not _DOTTED.fullmatch(word):
         raise ValueError(f"`{word[:40]}` is a name, where a value is expected")
     return _NAMES.get(word, _ABSENT)
 

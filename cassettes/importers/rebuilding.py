@@ -144,7 +144,7 @@ def _latest_unanswered(waiting: dict[bytes, list[Exchange]], marks: list[bytes])
 
 
 def _marks(messages: list[Any], length: int) -> list[bytes]:
-    """Ways to know the first `length` messages again, surest first. The later ones hold when they were trimmed or edited."""
+    """Ways to know the first `length` messages again, surest first. The later ones survive trimming and editing."""
     first, last = blocks_of(messages[0]), blocks_of(messages[length - 1])
     marks = [encode([length, first, last]), encode([blocks_of(messages[length - 2]) if length > 1 else [], last])]
     if answered_calls := ids_of(last, "tool_result", "tool_use_id"):

@@ -1,6 +1,5 @@
 """The values in a file: one document, or a log with a JSON value or a Python `repr` on some of its lines."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,8 +26,8 @@ _OPENING = re.compile(
     re.VERBOSE,
 )
 _JSON_OPENING = re.compile(r"""[\[{][^"'(]*+(?:"|\Z)""")
-_json_at = json.JSONDecoder().raw_decode
 _NOTED_LINES = 10
+_LINE_FIELDS = ("message", "msg", "event", "log")
 
 
 @dataclass
@@ -48,6 +47,12 @@ class Source:
     @cached_property
     def objects(self) -> list[JSON]:
         return [item for item in self.items if type(item) is dict]
+
+    @cached_property
+    def logged_text(self) -> str:
+        """What a program printed, if a structured logger has wrapped each line in a record."""
+        lines = (next(filter(None, (text_at(item, name) for name in _LINE_FIELDS)), "") for item in self.objects)
+        return "\n".join(line.removesuffix("\n") for line in lines)
 
     def add_broken(self, error: DocumentError) -> None:
         self.broken.append(DocumentError(error.cause, error.place))  # without the frames that its traceback holds
@@ -81,12 +86,12 @@ def scan(text: str) -> Source:
 
 
 def _values_in(entry: str, line: int) -> Iterator[Any]:
-    if entry.startswith("{"):
-        with suppress(BadJSON):  # the usual line, in half the time
-            yield decode(entry.encode())
-            return
     counted = end = 0
     while opening := _OPENING.search(entry, end):
+        if not end:
+            with suppress(BadJSON):  # the usual entry, many times faster
+                yield decode(entry[opening.start() :].encode())
+                return
         line += entry.count("\n", counted, opening.start())
         counted = opening.start()
         value, end = value_at(entry, counted, line)
@@ -106,15 +111,13 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
 
 
 def value_at(text: str, start: int, line: int) -> tuple[Any, int]:
-    """The JSON or `repr` that begins at `start`, whichever quotes it uses first, and where it ends."""
-    if not _JSON_OPENING.match(text, start):
+    """The JSON or `repr` that begins at `start`, and where it ends."""
+    try:
         return repr_at(text, start, line)
-    with suppress(ValueError, RecursionError):
-        _, end = _json_at(text, start)
-        return parse_json(text[start:end], line), end
-    with suppress(DocumentError):
-        return repr_at(text, start, line)  # which allows a comma before the closing bracket
-    return parse_json(text[start:], line), len(text)  # for its error
+    except DocumentError:
+        if _JSON_OPENING.match(text, start):
+            parse_json(text[start:], line)  # for an error in JSON's terms
+        raise
 
 
 def at(value: Any, *path: str | int) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,12 +10,14 @@ from stopreason.cassettes.cassette import Cassette
 from stopreason.cassettes.exchange import Exchange
 from stopreason.cassettes.importers import history
 from stopreason.cassettes.importers.bodies import event_frame
+from stopreason.cassettes.importers.python_repr import repr_at
 from stopreason.cassettes.importers.records import Source, at, scan
 from stopreason.protocol.documents import Allowance, DocumentError, parse_json
 from stopreason.protocol.jsontext import encode
 
 # Whatever stands before `data:` is a log's prefix. `Request data: {...}` is no event.
 _DATA = re.compile(r"(?<![\w\"'])data: ?(\{(?!\s*[\"'](?:model|max_tokens|messages|system)[\"']).*|$)")
+_PRINTED = re.compile(r"[^{']*?(b?'(?:event|data): )")  # a line or a chunk, as Python prints it
 SIGNATURE = re.compile(r'data: ?\{.{0,2000}?"type": ?"(?:message_start|content_block_\w+|error|ping)"')
 
 
@@ -25,7 +28,7 @@ class _Event(NamedTuple):
 
 
 def read_text(text: str) -> Cassette:
-    rows, notes = text.split("\n"), list[str]()
+    rows, notes = "\n".join(map(_unquoted, text.split("\n"))).split("\n"), list[str]()
     cassette, starts = _cassette(_data_lines(rows, notes))
     # A proxy's log has the requests too, and the replies that were not streamed.
     others = ["" if _DATA.search(row) else row for row in rows]
@@ -41,7 +44,16 @@ def read_text(text: str) -> Cassette:
     return cassette
 
 
+def _unquoted(row: str) -> str:
+    if printed := _PRINTED.match(row):
+        with suppress(DocumentError):
+            return str(repr_at(row, printed.start(1), 1)[0])
+    return row
+
+
 def read(source: Source) -> Cassette | None:
+    if SIGNATURE.search(source.logged_text):
+        return read_text(source.logged_text)
     events = [
         item["event"] if item.get("type") == "stream_event" and "event" in item else item for item in source.objects
     ]

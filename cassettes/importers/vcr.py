@@ -68,7 +68,8 @@ def read(source: Source) -> Cassette | None:
 
 
 def _interactions(source: Source) -> tuple[str, list[Any]]:
-    if any(at(item, "request", "url") or at(item, "request", "uri") for item in source.items):
+    addressed = (item for item in source.objects if at(item, "request", "url") or at(item, "request", "uri"))
+    if any("response" in item for item in addressed):
         return "request and response pairs", [item for item in source.objects if "request" in item]
     format, found = "", []
     for document in source.objects:

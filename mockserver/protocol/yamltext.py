@@ -76,7 +76,7 @@ def _build(next_event: Callable[[], Any], allowance: Allowance, any_tag: bool) -
                 items, in_mapping = [], kind is opening[0]
                 size += _VALUE_COST
             elif kind in closing:
-                value = _mapping(items, any_tag) if in_mapping else items
+                value = _mapping(items, any_tag and len(parents) > 1) if in_mapping else items
                 items, in_mapping, anchor, size_before = parents.pop()
                 if in_mapping and not len(items) & 1:
                     value = _complex_key(value, any_tag)
@@ -101,10 +101,10 @@ def _build(next_event: Callable[[], Any], allowance: Allowance, any_tag: bool) -
             raise DocumentError(str(error), _place(event.start_mark)) from None
 
 
-def _mapping(items: list[Any], any_tag: bool) -> dict[str, Any]:
+def _mapping(items: list[Any], may_repeat: bool) -> dict[str, Any]:
     pairs = iter(items)
     mapping = dict(zip(pairs, pairs, strict=True))
-    if not any_tag and 2 * len(mapping) < len(items):
+    if not may_repeat and 2 * len(mapping) < len(items):
         repeated = next(key for key, count in Counter(items[::2]).items() if count > 1)
         raise ValueError(f"the mapping that ends here has the key {'<<' if repeated is ... else repeated!r} twice")
     if ... not in mapping:

@@ -1,5 +1,7 @@
 """Requests and replies as applications really log them: wrapped, quoted, run together and mixed with other lines."""
 
+from datetime import UTC, datetime
+
 import pytest
 from anthropic.types import Message
 
@@ -22,6 +24,8 @@ REQUEST_LOGS = {
     "under-any-name": lambda body: lines({"jsonPayload": {"extra": {"llmRequest": body}}}),
     "in-an-export": lambda body: dumps({"events": [{"message": dumps(body)}]}, indent=2) + "\n",
     "beside-log-fields": lambda body: lines({"timestamp": 1, "level": "info", "tenant": "acme", **body}),
+    "beside-a-date": lambda body: repr({"at": datetime(2027, 1, 5, tzinfo=UTC), "body": body}) + "\n",
+    "among-web-requests": lambda body: lines({"scope": "web", "path": "/", "request": {"url": "/"}}, {"body": body}),
     "after-a-count": lambda body: f"requests: 1\nmessages: 3\nsent {dumps(body)}\n",
 }
 
@@ -53,6 +57,20 @@ def test_logged_replies_go_with_their_requests(loaded, name):
     cassette = loaded("".join(CALL_LOGS[name](*each) for each in CALLS))
     found = [(each.request, each.message["id"], each.message["content"]) for each in cassette.exchanges]
     assert found == [(sent, reply["id"], reply["content"]) for sent, reply in CALLS]
+
+
+@pytest.mark.parametrize(
+    "logged",
+    [
+        lambda line: f"\x1b[32m{line}\x1b[0m\n",
+        lambda line: f"DEBUG {line.encode()!r}\n",
+        lambda line: lines({"log": f"{line}\n", "stream": "stdout"}),
+    ],
+    ids=["coloured", "bytes", "docker"],
+)
+def test_a_stream_that_went_through_a_logger(loaded, logged):
+    [exchange] = loaded("".join(map(logged, BODIES[1].split("\n")))).exchanges
+    assert exchange.message == REPLIES[1]
 
 
 def test_a_proxys_log_keeps_the_request_that_was_refused(loaded):
@@ -105,7 +123,7 @@ def test_a_field_that_the_api_would_refuse_stays(loaded):
 def test_a_body_that_the_logger_shortened_is_not_passed_over(loaded):
     cut = {"message": f"Sending {dumps(SECOND)[:-30]}..."}
     assert any("cut short" in note for note in loaded(lines({"body": FIRST}, cut)).notes)
-    with pytest.raises(CassetteError, match="record 1: .*cut short"):
+    with pytest.raises(CassetteError, match=r"record 1: .*cut short"):
         loaded(lines(cut))
 
 

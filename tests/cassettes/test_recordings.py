@@ -171,8 +171,9 @@ def test_a_gateway_error_page_is_an_error_object(loaded):
         (RECORDINGS["har-base64"].replace('"text": "ey', '"text": "A', 1), "entry 1: a body cannot be decoded"),
         (b"interactions:\n- caf\xe9 x\n", "line 2: not UTF-8 text"),
         (b"\x1f\x8bnot gzip at all", "damaged compressed data"),
+        (RECORDINGS["vcrpy"] * 2, r"line \d+, column 1: .* has the key 'interactions' twice"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_broken_file_gets_its_name_the_place_and_the_cause(loaded, content, expected):
     with pytest.raises(CassetteError, match=f"recording: {expected}"):
