@@ -12,9 +12,7 @@ from stopreason.protocol.jsontext import encode
 _YAML_CASSETTE = re.compile(
     r"""^["']?(?:interactions|http_interactions|requests|when|- request)["']?:\s(?! *\d)""", re.MULTILINE
 )
-_YAML_HISTORY = re.compile(
-    r"^(?:messages:\s+(?:[-#&]|\[\s*\{\s*\w)|log: *\n |max_tokens: |- +(?:role|content):\s)", re.MULTILINE
-)
+_YAML_HISTORY = re.compile(r"^(?:messages:\s+(?:[-#&]|\[\s*\{\s*\w)|log: *\n |- +(?:role|content):\s)", re.MULTILINE)
 # What `print("messages:", messages)` gives is valid YAML, with other rules for backslashes.
 _PRINTED_HISTORY = re.compile(r"^messages:\s+\[(?:\{'|[A-Z]\w*\()", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # a terminal's; JSON, YAML and a `repr` would have it escaped
@@ -38,7 +36,8 @@ def read(text: str) -> Cassette:
         return debug_log.read_text(text)
     if sse_dump.SIGNATURE.search(text):
         return sse_dump.read_text(text)
-    is_yaml = _YAML_HISTORY.search(text) and not _PRINTED_HISTORY.search(text)
+    has_settings = all(f"\n{name}: " in f"\n{text}" for name in ("max_tokens", "messages"))
+    is_yaml = (has_settings or _YAML_HISTORY.search(text)) and not _PRINTED_HISTORY.search(text)
     return _from_values(_yaml_source(text) if is_yaml else scan(text))
 
 

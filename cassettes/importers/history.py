@@ -13,7 +13,6 @@ from stopreason.cassettes.importers.traffic import header_map
 from stopreason.protocol.documents import DocumentError
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import credentials
-from stopreason.rules.request_shape import FIELDS
 
 _SDK_ARGUMENTS = {"betas", "extra_body", "extra_headers", "extra_query", "timeout"}
 _LOG_FIELDS = re.compile(
@@ -82,8 +81,10 @@ def _exchanges(found: list[Found], cassette: Cassette) -> list[Exchange]:
             if exchange is None:
                 overlapped |= any(not each.answered for each in exchanges[-2:])
                 exchanges.append(exchange := Exchange())
-            status = context.get("status") or context.get("status_code")
-            exchange.status = status if type(status) is int and 200 <= status < 600 else status_of(value)
+            exchange.status, logged = status_of(value), context.get("status") or context.get("status_code")
+            # Beside a whole reply, an error status is the application's own.
+            if exchange.status != 200 and type(logged) is int and 400 <= logged < 600:
+                exchange.status = logged
             exchange.body = as_bytes(value)
         elif _OPENAI_MODEL.match(model := text_at(value, "model")):
             cassette.skipped[f"request for {model}"] += 1
@@ -100,6 +101,8 @@ def _exchanges(found: list[Found], cassette: Cassette) -> list[Exchange]:
 
 def _request(record: JSON, context: JSON) -> Exchange:
     """A field that the API does not know stays, as it may be the fault, unless this is plainly more than a body."""
+    from stopreason.rules.request_shape import FIELDS  # brings in every rule, which other formats do not need
+
     unknown = {name for name in record.keys() - FIELDS.keys() - _SDK_ARGUMENTS if not name.startswith("anthropic_")}
     is_more = any(map(_LOG_FIELDS.fullmatch, unknown)) or (bool(unknown) and "max_tokens" not in record)
     not_sent = _SDK_ARGUMENTS | unknown if is_more else _SDK_ARGUMENTS

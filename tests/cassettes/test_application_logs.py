@@ -26,6 +26,7 @@ REQUEST_LOGS = {
     "beside-log-fields": lambda body: lines({"timestamp": 1, "level": "info", "tenant": "acme", **body}),
     "beside-a-date": lambda body: repr({"at": datetime(2027, 1, 5, tzinfo=UTC), "body": body}) + "\n",
     "among-web-requests": lambda body: lines({"scope": "web", "path": "/", "request": {"url": "/"}}, {"body": body}),
+    "after-a-setting": lambda body: f"max_tokens: 99\nsent {dumps(body)}\n",
     "after-a-count": lambda body: f"requests: 1\nmessages: 3\nsent {dumps(body)}\n",
 }
 
@@ -44,6 +45,7 @@ def test_a_curl_command_is_not_taken_for_a_repr(loaded):
 CALL_LOGS = {
     "one-line": lambda sent, reply: f"request={dumps(sent)} response={dumps(reply)}\n",
     "reply-first": lambda sent, reply: lines({"response": reply, "request": sent}),
+    "then-the-app-failed": lambda sent, reply: lines({"status": 500, "request": sent, "response": reply}),
     "flat": lambda sent, reply: lines({**sent, "response": reply}),
     "nested": lambda sent, reply: lines({"input": {"inputBodyJson": sent}, "output": {"outputBodyJson": reply}}),
     "sdk-object": lambda sent, reply: f"> {sent}\n< {Message(**reply)!r}\n",
