@@ -43,7 +43,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def allowed_headers(headers: Mapping[str, str]) -> dict[str, str]:
     """Just the headers that say something about the exchange and nothing about the account, named in lower case."""
-    return {name.lower(): value for name, value in headers.items() if KEPT_HEADERS.fullmatch(name)}
+    return {name.lower(): value for name, value in headers.items() if re.fullmatch(KEPT_HEADERS, name)}
 
 
 class Redactor:
@@ -88,7 +88,7 @@ class Redactor:
 
     def url(self, url: str) -> str:
         """Without a user name or password, and without the value of any query parameter that could be a credential."""
-        return self.text(_blank(re.sub(r"(?<=//)[^/?#]*@", "", url, count=1), [URL_CREDENTIALS]))
+        return self.text(_blank(re.sub(r"(?<=//)[^/?#]*@", "", url, count=1), [re.compile(URL_CREDENTIALS)]))
 
     def body(self, raw: bytes) -> bytes:
         """JSON, whole or cut, or any other text. All but the secrets stays byte for byte."""

@@ -1,26 +1,25 @@
-"""What a secret looks like, where requests carry them, and what only resembles one. `redaction` acts on these."""
+"""What a secret looks like, where requests carry them, and what only resembles one. `redaction` acts on these.
+
+Patterns are kept as text, for `re` to compile on first use: all of them together would slow the server's start.
+"""
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
 # A shorter credential is a dummy such as "test", and removing it everywhere would wreck the text.
 MIN_SECRET_LENGTH = 8
 
-KEPT_HEADERS = re.compile(
-    r"content-type|anthropic-(?:version|beta|ratelimit-[a-z0-9-]+)|request-id|retry-after(?:-ms)?|x-should-retry"
-    r"|x-stainless-retry-count",
-    re.IGNORECASE,
+KEPT_HEADERS = (
+    r"(?i)content-type|anthropic-(?:version|beta|ratelimit-[a-z0-9-]+)|request-id|retry-after(?:-ms)?|x-should-retry"
+    r"|x-stainless-retry-count"
 )
-_CREDENTIAL_HEADER = re.compile(
-    r"auth(?!or(?!i[sz]))|(?<!idempotency)[-_]key|apikey|token(?!s)|secret|password|cookie", re.IGNORECASE
-)
+_CREDENTIAL_HEADER = r"(?i)auth(?!or(?!i[sz]))|(?<!idempotency)[-_]key|apikey|token(?!s)|secret|password|cookie"
 # A recorder's own mask, or what a program sends for want of a key. These words stand in ordinary text too.
-_NO_CREDENTIAL = re.compile(r"\W*(?:redacted|filtered|placeholder|undefined|anthropic)\W*", re.IGNORECASE)
-URL_CREDENTIALS = re.compile(
-    r"[?&][\w.-]{0,40}(?:key|token|secret|password|auth|sig|signature|credential)=(?P<secret>[^&#\s]+)", re.IGNORECASE
+_NO_CREDENTIAL = r"(?i)\W*(?:redacted|filtered|placeholder|undefined|anthropic)\W*"
+URL_CREDENTIALS = (
+    r"(?i)[?&][\w.-]{0,40}(?:key|token|secret|password|auth|sig|signature|credential)=(?P<secret>[^&#\s]+)"
 )
 
 # Not in the middle of a word, though it may follow an escape such as `\n` in text that is itself JSON.
@@ -70,23 +69,18 @@ _SECRET_FIELDS = frozenset(
 _HINTS = tuple({hint for hint, _ in _SHAPES})  # each secret field's name holds one too
 
 # One word, or a scheme and one word. An `authorization` that is a plain word, such as "approved", is ordinary data.
-_ONE_TOKEN = re.compile(r"(?:(?i:basic|bearer|digest|token|key|apikey) )?\S+")
+_ONE_TOKEN = r"(?:(?i:basic|bearer|digest|token|key|apikey) )?\S+"
 
 _SEALED_FIELDS = frozenset({"signature", "encrypted_content", "encrypted_index", "encrypted_stdout"})
-_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+=*\s*")
-_ID = re.compile(r"(?:msg|req|toolu|srvtoolu|mcptoolu|container|file|call)_[A-Za-z0-9_]+|claude-[a-z0-9.@-]+")
-_VERSIONED_TYPE = re.compile(r"[a-z_0-9]+_20\d{6}")
+_BASE64 = r"[A-Za-z0-9+/\r\n]*+=*\s*"
+_ID = r"(?:msg|req|toolu|srvtoolu|mcptoolu|container|file|call)_[A-Za-z0-9_]+|claude-[a-z0-9.@-]+"
+_VERSIONED_TYPE = r"[a-z_0-9]+_20\d{6}"
 
 
 def shapes_for(text: str) -> list[re.Pattern[str]]:
     """The patterns that could match in this text."""
     lowered = text.lower()
-    return [_compiled(pattern) for hint, pattern in _SHAPES if hint in lowered]
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)  # on first use, as all of them would slow the server's start
+    return [re.compile(pattern, re.ASCII) for hint, pattern in _SHAPES if hint in lowered]
 
 
 def may_hold_secret(text: str) -> bool:
@@ -98,23 +92,23 @@ def is_secret_field(field: str, text: str) -> bool:
         return bool(text)
     if len(text) < MIN_SECRET_LENGTH or field.lower() not in _SECRET_FIELDS:
         return False
-    return _ONE_TOKEN.fullmatch(text.strip()) is not None and not (field == "authorization" and text.isalpha())
+    return re.fullmatch(_ONE_TOKEN, text.strip()) is not None and not (field == "authorization" and text.isalpha())
 
 
 def is_opaque(field: str, text: str) -> bool:
     """Signatures, base64 files, ids, model names and tool types, in which a pattern could only match by chance."""
     if field == "type":
-        return _VERSIONED_TYPE.fullmatch(text) is not None
+        return re.fullmatch(_VERSIONED_TYPE, text) is not None
     if field in _SEALED_FIELDS or (field == "data" and len(text) >= 64):
-        return _BASE64.fullmatch(text) is not None
-    return field.endswith(("id", "model", "container")) and _ID.fullmatch(text) is not None
+        return re.fullmatch(_BASE64, text) is not None
+    return field.endswith(("id", "model", "container")) and re.fullmatch(_ID, text) is not None
 
 
 def credentials(headers: Mapping[str, str], request: Any = None, url: str = "") -> frozenset[str]:
     """The credentials that a request carries, whatever their shape: in headers, in the URL and for MCP servers."""
     found = set()
     for name, value in headers.items():
-        if not _CREDENTIAL_HEADER.search(name):
+        if not re.search(_CREDENTIAL_HEADER, name):
             continue
         if "cookie" in name.lower():
             found |= set(re.findall(r"=([^;\s]{20,})(?:;|$)", value))  # shorter ones are settings
@@ -125,10 +119,12 @@ def credentials(headers: Mapping[str, str], request: Any = None, url: str = "") 
         else:
             found |= {value.strip(), value.strip().rpartition(" ")[2]}  # with and without a scheme
     if "?" in url or "@" in url:
-        in_url = URL_CREDENTIALS.findall(url) + re.findall(r"//[^/:@]*:([^/@]+)@", url)
+        in_url = re.findall(URL_CREDENTIALS, url) + re.findall(r"//[^/:@]*:([^/@]+)@", url)
         found |= {*in_url, *map(unquote, in_url)}
     servers = request.get("mcp_servers") if isinstance(request, dict) else None
     for server in servers if isinstance(servers, list) else ():
         if isinstance(server, dict) and isinstance(token := server.get("authorization_token"), str):
             found.add(token)
-    return frozenset(each for each in found if len(each) >= MIN_SECRET_LENGTH and not _NO_CREDENTIAL.fullmatch(each))
+    return frozenset(
+        each for each in found if len(each) >= MIN_SECRET_LENGTH and not re.fullmatch(_NO_CREDENTIAL, each)
+    )
