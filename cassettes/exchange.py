@@ -18,26 +18,21 @@ MESSAGES_URL = "https://api.anthropic.com/v1/messages"
 _STREAM_START = re.compile(rb"\s*(?:event|data|id|retry|):")
 
 
-class _RequestField:
-    """Takes a `SplicedRequest` as well as a dict, and spells it out when it is first read."""
+class _SpelledOutLater:
+    """Stands behind the `request` of an exchange that was given a `SplicedRequest`, until that is first read."""
 
     def __get__(self, exchange: "Exchange | None", owner: type | None = None) -> JSON | None:
         if exchange is None:
             return None  # the default
-        request: JSON | None = exchange.__dict__["request"]
-        if type(request) is SplicedRequest:
-            request = exchange.__dict__["request"] = request.spelled_out()
-        return request
-
-    def __set__(self, exchange: "Exchange", request: JSON | None) -> None:
-        exchange.__dict__["request"] = request
+        exchange.request = exchange._spliced.spelled_out()
+        return exchange.request
 
 
 @dataclass
 class Exchange:
     """Requests share their messages and tools with one another: read them, and use `dataclasses.replace` to edit."""
 
-    request: _RequestField = _RequestField()
+    request: JSON | None = _SpelledOutLater()  # type: ignore[assignment]
     """The body as a dict; `None` if it was not recorded or was not a JSON object."""
     status: int | None = None
     """`None` if no reply was recorded, as for the last request of a logged history."""
@@ -61,6 +56,11 @@ class Exchange:
     """The bytes that were sent, if they were not a JSON object."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     """Credentials that the request carried. They are never written, and are removed from whatever is."""
+
+    def __post_init__(self) -> None:
+        if type(self.request) is SplicedRequest:
+            self._spliced = self.request
+            del self.request
 
     @classmethod
     def from_http(

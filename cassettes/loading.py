@@ -4,17 +4,18 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 
 from stopreason.cassettes import native
 from stopreason.cassettes.cassette import Cassette, CassetteError
-from stopreason.protocol.documents import FilePath, read_bytes, reading, to_text
+from stopreason.protocol.documents import MAX_FILE_BYTES, FilePath, read_bytes, reading, to_text
 from stopreason.protocol.jsontext import BadJSON
 
 
 def load(path: FilePath) -> Cassette:
     """Tells the format by content. Raises `CassetteError` if the file cannot be read or has no Messages exchange."""
-    with reading(path, CassetteError):
-        cassette = loads(read_bytes(path))
+    with reading(path, CassetteError), _collector_paused():
+        cassette = _not_empty(_read_ours(path) or _read(read_bytes(path)))
     cassette.path = os.fspath(path)
     return cassette
 
@@ -22,15 +23,25 @@ def load(path: FilePath) -> Cassette:
 def loads(content: str | bytes) -> Cassette:
     """Like `load`, for what a file would hold."""
     with reading("", CassetteError), _collector_paused():
-        cassette = _read(content.encode(errors="replace") if isinstance(content, str) else content)
-    if not cassette.exchanges:
-        raise CassetteError(_nothing_found(cassette))
-    return cassette
+        return _not_empty(_read(content.encode(errors="replace") if isinstance(content, str) else content))
+
+
+def _read_ours(path: FilePath) -> Cassette | None:
+    """A file as we wrote it is read a line at a time, which is faster and needs half the memory."""
+    if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
+        return None
+    with open(path, "rb", buffering=64 * 1024) as file:
+        return native.read(file) if _is_as_written(file.peek()) else None
+
+
+def _is_as_written(raw: bytes) -> bool:
+    """Our own format is read as bytes, since a crash may have cut any writer's last line inside a character."""
+    return native.SIGNATURE.match(raw) is not None and b"\r" not in raw
 
 
 def _read(raw: bytes) -> Cassette:
-    if native.SIGNATURE.match(raw) and b"\r" not in raw:
-        return native.read(raw)
+    if _is_as_written(raw):
+        return native.read(BytesIO(raw))
     from stopreason.cassettes.importers import detection
 
     try:
@@ -51,9 +62,11 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _nothing_found(cassette: Cassette) -> str:
+def _not_empty(cassette: Cassette) -> Cassette:
+    if cassette.exchanges:
+        return cassette
     cause = f"holds no Messages API exchange (read as: {cassette.format})"
     if not cassette.skipped:
-        return " ".join([f"{cause}.", *cassette.notes])
+        raise CassetteError(" ".join([f"{cause}.", *cassette.notes]))
     routes = ", ".join(f"{route} ({count})" for route, count in cassette.skipped.most_common(3))
-    return f"{cause}, only other traffic: {routes}" + (", and more" if len(cassette.skipped) > 3 else "")
+    raise CassetteError(f"{cause}, only other traffic: {routes}" + (", and more" if len(cassette.skipped) > 3 else ""))

@@ -4,7 +4,7 @@ Version 1 files must open in every later release, so a field may be added here b
 """
 
 import re
-from io import BytesIO
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -66,11 +66,11 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
 _decode = msgspec.json.Decoder(Line).decode
 
 
-def read(raw: bytes) -> Cassette:
+def read(rows: Iterable[bytes]) -> Cassette:
     cassette = Cassette()
     requests: dict[str, dict[str, Any]] = {}
     cut: DocumentError | None = None
-    for number, row in enumerate(BytesIO(raw), 1):
+    for number, row in enumerate(rows, 1):
         if row.isspace():
             continue
         # A writer starts with a header, so only the line before one, or the last, can have been cut by a crash.
@@ -97,7 +97,7 @@ def read(raw: bytes) -> Cassette:
                 cassette.notes.append(f"Line {number} was cut short, and is left out.")
             else:
                 raise DocumentError(str(error), f"line {number}") from None
-    if cut and raw.endswith(b"}\n"):
+    if cut and row.endswith((b"}\n", b"}\r\n")):
         raise cut  # the line was finished, so this is an edit and no crash
     return cassette
 

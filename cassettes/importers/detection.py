@@ -1,6 +1,7 @@
 """Tells other programs' files apart by their content."""
 
 import re
+from io import BytesIO
 
 from stopreason.cassettes import native
 from stopreason.cassettes.cassette import Cassette
@@ -26,7 +27,7 @@ def read(text: str) -> Cassette:
     if not text or text.isspace():
         raise DocumentError("the file is empty")
     if native.SIGNATURE.match(text[:4096].encode()):  # saved again by an editor
-        return native.read(text.encode())
+        return native.read(BytesIO(text.encode()))
     text = _COLOUR.sub("", text)
     if looks_like_json(text) and "\ndata:" not in text:
         return _from_values(_json_source(text))
@@ -63,7 +64,7 @@ def _reformatted_native(source: Source) -> Cassette | None:
     if at(source.items, 0, "stopreason") != "cassette":
         return None
     source.refuse_holes()
-    return native.read(b"\n".join(map(encode, source.items)))
+    return native.read(map(encode, source.items))
 
 
 def _from_values(source: Source) -> Cassette:

@@ -185,3 +185,11 @@ def test_a_missing_file_and_a_folder_are_cassette_errors(tmp_path):
         with pytest.raises(CassetteError) as caught:
             load(path)
         assert caught.value.file == str(path)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_our_file_opens_after_a_crash_inside_a_character_and_a_restart(loaded, tmp_path, pack):
+    samples.cassette().save(tmp_path / "ours")
+    raw = (tmp_path / "ours").read_bytes()
+    cassette = loaded(pack(raw[: raw.rindex("°".encode()) + 1] + b"\n" + raw))
+    assert [each.request for each in cassette.exchanges] == [REQUESTS[0], *REQUESTS]
