@@ -249,3 +249,10 @@ def test_what_we_write_for_vcrpy_loads_again(tmp_path):
     exchanges = load(tmp_path / "out.yaml").exchanges
     assert [(each.request, each.body.decode()) for each in exchanges] == list(zip(REQUESTS, BODIES, strict=True))
     assert [each.message for each in exchanges] == REPLIES
+
+
+def test_a_history_too_long_to_copy_on_loading_comes_back_in_any_order(tmp_path):
+    history = [{"role": "user", "content": f"Message number {number}"} for number in range(150)]
+    requests = [{"messages": history[:end]} for end in range(2, 150, 2)]
+    Cassette([Exchange(request) for request in requests]).save(tmp_path / "long")
+    assert [each.request for each in reversed(load(tmp_path / "long").exchanges)] == requests[::-1]
