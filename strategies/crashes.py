@@ -5,10 +5,11 @@ import json
 import os
 import re
 import signal
+import sys
 from collections.abc import Iterable, Iterator
 from inspect import getargvalues
 from traceback import walk_tb
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any, TypeAlias
 
 from stopreason.adapters.callers import is_user_code, user_line
@@ -22,10 +23,12 @@ from stopreason.transcript import Exchange, Transcript
 
 Allowed: TypeAlias = Iterable[type[BaseException] | str]
 
+_BAD_DATA = (json.JSONDecodeError, UnicodeError)
 _ACCIDENTS = (
-    *(LookupError, AttributeError, TypeError, NameError, ArithmeticError, RecursionError, UnicodeError),
-    *(StopIteration, StopAsyncIteration, json.JSONDecodeError),
+    *(LookupError, AttributeError, TypeError, NameError, ArithmeticError, RecursionError),
+    *(StopIteration, StopAsyncIteration),
 )
+_OPERATORS = ("__getattr__", "__getattribute__", "__setattr__", "__getitem__", "__missing__", "__next__", "__anext__")
 _PRINTED_ACCIDENTS = (
     "IndexError|KeyError|AttributeError|TypeError|NameError|UnboundLocalError|ZeroDivisionError|RecursionError|"
     "StopIteration|JSONDecodeError|ReferenceError|SyntaxError|RangeError|NoMethodError|NullPointerException|"
@@ -65,15 +68,24 @@ def ending_faults(outcome: Outcome, transcript: Transcript, allow: Allowed = ())
 
 
 def is_accident(error: BaseException) -> bool:
-    if type(error) is not ValueError:
-        return isinstance(error, _ACCIDENTS)
-    # Such as unpacking too few values: one that the interpreter raised, in the user's own line.
+    if isinstance(error, _BAD_DATA):
+        return True
     place = error.__traceback__
     while place and place.tb_next:
         place = place.tb_next
-    if place is None or not is_user_code(place.tb_frame):
-        return False
-    return dis.opname[place.tb_frame.f_code.co_code[place.tb_lasti]] != "RAISE_VARARGS"
+    in_user_code = place is not None and is_user_code(place.tb_frame)
+    meant = place is not None and _is_deliberate(place)
+    if type(error) is ValueError:  # such as unpacking too few values
+        return in_user_code and not meant
+    # A loop may raise one of these types at its cap, and a framework a subclass, such as GraphRecursionError.
+    is_standard = type(error).__module__.partition(".")[0] in sys.stdlib_module_names
+    return isinstance(error, _ACCIDENTS) and not (meant and (in_user_code or not is_standard))
+
+
+def _is_deliberate(place: TracebackType) -> bool:
+    """A `raise` statement, unless it stands in for the interpreter, as in `__getitem__`."""
+    code = place.tb_frame.f_code
+    return dis.opname[code.co_code[place.tb_lasti]] == "RAISE_VARARGS" and code.co_name not in _OPERATORS
 
 
 def _accidents(error: BaseException, exchanges: list[Exchange], allowed: set[str]) -> Iterator[tuple[str, str | None]]:

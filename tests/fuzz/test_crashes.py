@@ -1,6 +1,7 @@
 """Which exceptions are accidents."""
 
 import json
+import sysconfig
 
 import pytest
 
@@ -38,6 +39,20 @@ def on_purpose():
     raise ValueError("refused")
 
 
+def at_its_cap():
+    raise RecursionError("too many steps")
+
+
+def at_a_frameworks_cap():
+    library = "class StepLimit(RecursionError): pass\nraise StepLimit"
+    exec(compile(library, f"{sysconfig.get_path('purelib')}/graph.py", "exec"), {"__name__": "graph"})
+
+
+class Fields:
+    def __getattr__(self, name):
+        raise AttributeError(name)
+
+
 def in_a_group():
     raise ExceptionGroup("tasks", [Incomplete(), IndexError("x")])
 
@@ -48,6 +63,7 @@ def in_a_group():
         (wrapped, "JSONDecodeError"),
         (lambda: int("x"), "ValueError"),
         (lambda: next(iter(())), "StopIteration"),
+        (lambda: Fields().text, "AttributeError"),
         (in_a_group, "IndexError"),
     ],
 )
@@ -58,7 +74,7 @@ def test_accidents(action, name):
     assert "test_crashes.py" in finding.location
 
 
-@pytest.mark.parametrize("action", [replaced, on_purpose])
+@pytest.mark.parametrize("action", [replaced, on_purpose, at_its_cap, at_a_frameworks_cap])
 def test_exceptions_raised_on_purpose(action):
     assert fuzz(after_one_reply(action), only=EMPTY).faults == 0
 
