@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import BufferedReader, BytesIO, FileIO
 
 from stopreason.cassettes import native
 from stopreason.cassettes.cassette import Cassette, CassetteError
@@ -30,7 +30,7 @@ def _read_ours(path: FilePath) -> Cassette | None:
     """A file as we wrote it is read a line at a time, which is faster and needs half the memory."""
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
         return None
-    with open(path, "rb", buffering=64 * 1024) as file:
+    with BufferedReader(FileIO(path), 64 * 1024) as file:
         return native.read(file) if _is_as_written(file.peek()) else None
 
 

@@ -130,7 +130,7 @@ def fuzz(
     publish(agent_source(runner), findings, report.reactions)
     if findings:
         failure = AgentBug(findings, report.summary, reactions=report.reactions)
-        vars(failure)["report"] = report
+        failure.report = report
         raise failure
     return report
 

@@ -1,7 +1,5 @@
 """A turn's parts, bound to one request as content blocks."""
 
-from typing import Any
-
 from stopreason.engine.script_check import output_schema
 from stopreason.engine.sent import Sent
 from stopreason.engine.server_tools import call_block, is_declared, result_block
@@ -26,14 +24,6 @@ from stopreason.scripts.parts import (
     Thinking,
 )
 from stopreason.scripts.turn import Turn
-
-
-def field(settings: Settings, *path: str) -> Any:
-    """A nested setting, or None. With rules waived, any level may be of the wrong type."""
-    value: Any = settings.data
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def forced_tool(settings: Settings) -> JSON | None:

@@ -53,7 +53,8 @@ class Redactor:
     """
 
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), secrets: Iterable[str] = ()) -> None:
-        self.patterns = list(map(re.compile, [patterns] if isinstance(patterns, str | re.Pattern) else patterns))
+        given = [patterns] if isinstance(patterns, str | re.Pattern) else patterns
+        self.patterns: list[re.Pattern[str]] = [re.compile(pattern) for pattern in given]
         self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
         # By how they start, so that the many keys of one service cost one search.
         self._spellings: dict[str, set[str]] = defaultdict(set)

@@ -9,6 +9,7 @@ from stopreason.checks import Finding
 if TYPE_CHECKING:
     from stopreason.checks.reactions import Reaction
     from stopreason.protocol.redaction import Redactor
+    from stopreason.strategies.fuzzing import Report
 
 
 class Failure(AssertionError):
@@ -46,6 +47,7 @@ class AgentBug(Failure):
     """The code under test is at fault. `findings` has one entry for each distinct fault."""
 
     __module__ = "stopreason"  # pytest's one-line summary has little room
+    report: "Report | None" = None  # of the fuzz run, if one found it
 
 
 class ScriptError(Failure):
