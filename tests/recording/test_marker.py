@@ -94,7 +94,10 @@ def test_a_test_that_does_not_pass_leaves_the_old_cassette(pytester, run, body):
     run("--stopreason-record=once", source="@pytest.mark.cassette\ndef test_it():\n    ask()")
     path = pytester.path / "cassettes/test_app/test_it.jsonl"
     before = path.read_bytes()
-    run("--stopreason-record=rewrite", source=f"@pytest.mark.cassette\ndef test_it(subtests):\n    {body}")
+    fixtures = "subtests" if "subtests" in body else ""
+    if fixtures and pytest.version_tuple < (9,):
+        pytest.skip("subtests came with pytest 9")
+    run("--stopreason-record=rewrite", source=f"@pytest.mark.cassette\ndef test_it({fixtures}):\n    {body}")
     assert path.read_bytes() == before
     assert cassettes(pytester) == ["test_it.failed.jsonl", "test_it.jsonl"]
 
