@@ -18,7 +18,7 @@ def _standard_library() -> str:
 
 def is_user_code(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    ours = frame.f_globals.get("__name__", "").partition(".")[0] == "stopreason"
+    ours = str(frame.f_globals.get("__name__")).partition(".")[0] == "stopreason"
     return not (ours or file.startswith(("<", _standard_library())) or any(part in file for part in _LIBRARY_FOLDERS))
 
 

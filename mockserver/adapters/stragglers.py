@@ -1,12 +1,11 @@
 """Threads that are still at work when their fake closes. Left alone, their next request would go to the real API."""
 
-import sys
 import threading
 from collections.abc import Iterable
-from traceback import walk_stack
 from types import CodeType, FrameType
 
 from stopreason.adapters.callers import is_user_code
+from stopreason.adapters.stacks import stack_of
 
 
 class Stragglers:
@@ -17,22 +16,17 @@ class Stragglers:
 
     def note(self, threads: Iterable[threading.Thread]) -> None:
         for thread in threads:
-            working = [frame for frame in _stack(thread) if is_user_code(frame) or _is_sdk(frame)]
+            working = [frame for frame, _ in stack_of(thread) if is_user_code(frame) or _is_sdk(frame)]
             if working:
                 self._jobs[thread] = working[-1].f_code
 
     def includes(self, thread: threading.Thread) -> bool:
         job = self._jobs.get(thread)
-        return job is not None and any(frame.f_code is job for frame in _stack(thread))
+        return job is not None and any(frame.f_code is job for frame, _ in stack_of(thread))
 
     def any_left(self) -> bool:
         self._jobs = {thread: job for thread, job in self._jobs.items() if self.includes(thread)}
         return bool(self._jobs)
-
-
-def _stack(thread: threading.Thread) -> list[FrameType]:
-    top = sys._current_frames().get(thread.ident or 0) if thread.is_alive() else None
-    return [] if top is None else [frame for frame, _ in walk_stack(top)]
 
 
 def _is_sdk(frame: FrameType) -> bool:

@@ -138,6 +138,30 @@ def test_a_thread_that_outlives_the_fake_is_stopped_but_an_idle_worker_is_not(mo
         pass
 
 
+def test_a_collection_while_a_running_threads_stack_is_read_does_not_crash():
+    program = """
+import gc, threading, time
+from stopreason import FakeClaude
+
+def descend(depth):
+    return descend(depth - 1) if depth else time.sleep(0)
+
+def work(done):
+    while not done.is_set():
+        descend(200), descend(3)
+
+gc.callbacks.append(lambda *_: time.sleep(0))  # as a finalizer may, it lets the other thread run
+for _ in range(30):
+    with FakeClaude():
+        (thread := threading.Thread(target=work, args=[done := threading.Event()])).start()
+        gc.set_threshold(1)
+    gc.set_threshold(700)
+    done.set(), thread.join()
+assert gc.isenabled()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_further_hosts_can_be_named(elsewhere):
     with FakeClaude(hosts=[elsewhere.url]) as claude:
         claude.script("named")
