@@ -4,7 +4,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-PARTS = ("serving", "in_process", "fuzzing", "loading", "replaying", "recording")
+PARTS = ("serving", "in_process", "fuzzing", "loading", "replaying", "recording", "growth")
 
 chosen = sys.argv[1:] or PARTS
 if unknown := set(chosen) - set(PARTS):

@@ -1,7 +1,6 @@
 """SDK calls against the fake and against a bare MockTransport, the fixture, and pytest's start-up."""
 
 import itertools
-import resource
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import anthropic
 import httpx2
 
-from benchmarks.timing import cpu_ratio, cpu_time
+from benchmarks.timing import child_cpu_time, cpu_ratio, cpu_time
 from stopreason import FakeClaude, call, say
 
 _numbers = itertools.count()
@@ -68,41 +67,13 @@ def fixture_ms():
 
 def start_up_ms():
     def pytest_cpu(*options):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "pytest", "-q", *others, *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return child_cpu_time(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
 
     others = [f"-pno:{plugin.name}" for plugin in entry_points(group="pytest11") if plugin.name != "stopreason"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_one.py").write_text("def test_one():\n    assert 1 + 1 == 2\n")
         return statistics.median(pytest_cpu() - pytest_cpu("-p", "no:stopreason") for _ in range(21)) * 1000
-
-
-def growth(work, size):
-    """CPU time at ten times the size, over ten times the CPU time at the size: 1 is linear."""
-    work(size)
-    return cpu_time(lambda: work(size * 10)) / (10 * min(cpu_time(lambda: work(size)) for _ in range(3)))
-
-
-def _raw(claude, **fields):
-    headers = {"x-api-key": "key", "anthropic-version": "2023-06-01"}
-    body = {"model": "claude-sonnet-4-6", "max_tokens": 128_000, "messages": [{"role": "user", "content": "hi"}]}
-    client = httpx2.Client(transport=claude.transport())
-    client.post("http://127.0.0.1:1/v1/messages", headers=headers, json=body | fields).raise_for_status()
-
-
-def _tools(count):
-    tools = [{**READ, "name": f"tool_{next(_numbers)}", "description": "Reads a page. " * 20} for _ in range(count)]
-    _raw(FakeClaude().script(call(tools[-1]["name"])), tools=tools)
-
-
-def _deltas(count):
-    _raw(FakeClaude().script(say(f"{next(_numbers)} " + "ab " * count).chunks(count)), stream=True)
-
-
-def _turns(count):
-    _raw(FakeClaude().script(say("a")), messages=[{"role": "user", "content": "hi"}, *history(count, lines=3)])
 
 
 def measure():
@@ -117,7 +88,4 @@ def measure():
         ("the same: a call, 50 tools", against_mock(call("tool_7"), tools=many_tools), ""),
         ("fixture set-up and teardown, ms", fixture_ms(), "at most 1"),
         ("pytest start-up with the plugin unused, ms more", start_up_ms(), "at most 15"),
-        ("time per tool, 500 tools / 50", growth(_tools, 50), "about 1 or less"),
-        ("time per delta, 100,000 deltas / 10,000", growth(_deltas, 10_000), "about 1 or less"),
-        ("time per turn, 2,000 turns / 200", growth(_turns, 200), "about 1 or less"),
     ]

@@ -1,5 +1,6 @@
 """Timing contenders side by side."""
 
+import resource
 import statistics
 import time
 
@@ -15,3 +16,10 @@ def cpu_time(work, calls=1):
     for _ in range(calls):
         work()
     return (time.process_time() - started) / calls
+
+
+def child_cpu_time(work):
+    """Seconds of CPU time in the processes that `work()` runs and waits for."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    work()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
