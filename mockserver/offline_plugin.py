@@ -16,13 +16,18 @@ class OfflinePlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        # Not sooner: xdist's controller, which collects nothing, must start its workers with the real environment.
+        self._guard.enforce(True)
         report = yield
         self._fail_if_online(report)
         return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        self._guard.suspended = self._recording and item.get_closest_marker("cassette") is not None
+        self._guard.enforce(not (self._recording and item.get_closest_marker("cassette")))
+
+    # Fixtures change the environment as they come and go.
+    pytest_runtest_call = pytest_runtest_setup
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -91,7 +91,9 @@ def test_without_the_fixture():
 def test_the_offline_switch_names_each_test_that_calls_the_api(run, elsewhere, monkeypatch):  # noqa: F811
     monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
     source = """
-import asyncio, httpx, os, respx, subprocess, sys
+import asyncio, httpx, multiprocessing, os, respx, subprocess, sys, uvloop
+
+CHILD = "import os, urllib.request as r; r.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages', b'{}')"
 
 def test_swallows():
     ask()
@@ -100,8 +102,23 @@ def test_async():
     asyncio.run(anthropic.AsyncAnthropic(api_key="key", max_retries=0).messages.create(**PARAMS))
 
 def test_child():
-    program = "import httpx, os; httpx.post(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages')"
-    subprocess.run([sys.executable, "-c", program])
+    subprocess.run([sys.executable, "-c", CHILD])
+
+def test_uvloop():
+    uvloop.run(httpx.AsyncClient().post(os.environ["ANTHROPIC_BASE_URL"]))
+
+def test_child_of_uvloop():
+    async def main():
+        await (await asyncio.create_subprocess_exec(sys.executable, "-c", CHILD, env=dict(os.environ))).wait()
+    uvloop.run(main())
+
+def test_shell():
+    os.system(f'{sys.executable} -c "{CHILD}"')
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_multiprocessing(method):
+    (child := multiprocessing.get_context(method).Process(target=exec, args=[CHILD, {}])).start()
+    child.join()
 
 def test_faked(claude):
     claude.script(say("a"))
@@ -113,10 +130,21 @@ def test_mocked():
     httpx.post(os.environ["ANTHROPIC_BASE_URL"])
 """
     result = run(source, "--stopreason-offline")
-    result.assert_outcomes(passed=2, failed=3)
-    names = ("swallows", "async", "child")
+    result.assert_outcomes(passed=2, failed=8)
+    names = ("swallows", "async", "child", "uvloop", "child_of_uvloop", "shell", "*fork?", "*spawn?")
     result.stdout.fnmatch_lines([f"test_it.py::test_{name} called the real Anthropic API*" for name in names])
     assert elsewhere.paths == []
+
+
+def test_the_offline_switch_leaves_xdists_workers_their_environment(run, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "mine")
+    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+    source = """
+def test_client():
+    client = anthropic.Anthropic()
+    assert (client.base_url.host, client.api_key) == ("api.anthropic.com", "mine")
+"""
+    run(source, "--stopreason-offline", "-n", "1").assert_outcomes(passed=1)
 
 
 def test_options_and_markers_are_in_the_help(run):
