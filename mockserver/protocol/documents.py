@@ -6,18 +6,16 @@ import re
 import zlib
 from codecs import getincrementaldecoder
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from stopreason.protocol.jsontext import BadJSON, decode, too_deep
+from stopreason.protocol.jsontext import ESCAPE, BadJSON, HalfACharacter, decode, too_deep
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 1024 * MEGABYTE
 GZIP_MAGIC = b"\x1f\x8b"
-
-_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
 
 
 class DocumentError(ValueError):
@@ -121,13 +119,12 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     raw = text.encode(errors="replace")
     try:
         return decode(raw)
+    except HalfACharacter:
+        return parse_json(ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], raw).decode(), first_line)
     except BadJSON as error:
         cause = str(error)
     if cause == str(too_deep()):
         raise DocumentError(cause, f"line {first_line}")
-    if b"\\ud" in raw.lower():  # JavaScript programs log half of an emoji when they shorten a string
-        with suppress(BadJSON):
-            return decode(_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], raw))
     try:
         # Slower, but it knows the line. Unlike the API, it would accept `NaN`, so that is misspelt for it.
         json.loads(text.replace("NaN", "NAN").replace("Infinity", "INFINITY"))

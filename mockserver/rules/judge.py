@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from stopreason.protocol.jsontext import BadJSON, plain
+from stopreason.protocol.jsontext import BadJSON, HalfACharacter, plain
 from stopreason.protocol.request import Message, NotAnObject, Request, request_of
 from stopreason.rules.conversation import Conversation
 from stopreason.rules.features import CLIENT_TOOLS, FAULT, LARGE, NO_MESSAGES, OPEN_ENDED, OUT_OF_STEP
@@ -96,6 +96,10 @@ def header_violation(headers: Mapping[str, str], policy: Policy) -> Violation | 
 def unreadable(error: BadJSON) -> Violation:
     if isinstance(error, NotAnObject):
         return violation("body-not-object", type=error)
+    if isinstance(error, HalfACharacter):
+        cause = "a string has half of a surrogate pair, as when it is cut in the middle of an emoji"
+        fix = "Cut strings between whole characters; in JavaScript, call toWellFormed()."
+        return violation("body-not-json", detail=error, cause=cause, fix=fix)
     return violation("body-not-json", detail=error)
 
 

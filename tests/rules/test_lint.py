@@ -61,6 +61,7 @@ def test_wrong_input_gets_a_clear_answer():
     for _ in range(300):
         nested = [nested]
     assert rules(nested) == ["body-not-json"]
+    assert rules([{"role": "user", "content": "cut \ud83d"}]) == ["body-not-json"]
 
 
 def places(value):

@@ -52,6 +52,23 @@ def test_a_row_that_the_engine_decides_has_its_status_and_code(rule):
     assert (found.rule, found.status, found.details) == (rule, status, code and {"error_code": code})
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"é\ud83d", "no low surrogate in string: line 1 column 33 (char 32)"),
+        (r"\ud83d\u0041", "invalid low surrogate in string: line 1 column 32 (char 31)"),
+        (r"\\ud83d\ude00", "invalid high surrogate in string: line 1 column 33 (char 32)"),
+    ],
+)
+def test_half_of_an_emoji_is_refused_in_the_words_of_the_api(text, words):
+    with pytest.raises(BadJSON) as caught:
+        parse(f'{{"messages":[{{"content":"{text}"}}]}}'.encode())
+    found = unreadable(caught.value)
+    assert found.message == f"The request body is not valid JSON: {words}"
+    assert "emoji" in found.cause
+    assert "toWellFormed" in found.fix
+
+
 @pytest.mark.parametrize("rule", BODIES)
 def test_a_body_that_is_no_json_object(rule):
     body, message = BODIES[rule]
