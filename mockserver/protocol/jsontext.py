@@ -73,6 +73,8 @@ def plain(value: Any) -> Any:
     """A copy made only of JSON types. SDK objects become what the SDK would send for them."""
     try:
         return decode(msgspec.json.encode(value, enc_hook=_sdk_object))
+    except RecursionError:
+        raise too_deep() from None
     except UnicodeEncodeError:
         import json
 

@@ -79,7 +79,7 @@ def lint(
         raise TypeError(f"lint takes a dict or a list of messages, not {type(request_or_messages).__name__}")
     policy = Policy(ignore, "messages" if is_request else BARE)
     try:
-        body = plain(dict(request_or_messages) if is_request else {"messages": request_or_messages})
+        body = plain(_given(request_or_messages) if is_request else {"messages": request_or_messages})
         request = request_of(body, None if headers is None else _lowered(headers))
     except BadJSON as error:
         return [unreadable(error)]
@@ -101,6 +101,11 @@ def unreadable(error: BadJSON) -> Violation:
         fix = "Cut strings between whole characters; in JavaScript, call toWellFormed()."
         return violation("body-not-json", detail=error, cause=cause, fix=fix)
     return violation("body-not-json", detail=error)
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the SDK's markers for an argument that is not to be sent."""
+    return {name: value for name, value in fields.items() if type(value).__name__ not in ("Omit", "NotGiven")}
 
 
 def _lowered(headers: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 import copy
 
+import anthropic
 import pytest
 from anthropic.types import Message, TextBlock, ToolUseBlock
 from anthropic.types.parsed_message import ParsedTextBlock
@@ -54,13 +55,19 @@ def test_a_rule_can_be_waived():
     assert rules(answered("x").body, ignore=["tool-result-missing"]) == []
 
 
+def test_arguments_that_the_sdk_leaves_out_are_not_judged():
+    request = {"model": "claude-sonnet-4-6", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+    assert rules(request | {"tools": anthropic.NOT_GIVEN, "system": anthropic.omit}) == []
+
+
 def test_wrong_input_gets_a_clear_answer():
     with pytest.raises(TypeError, match="not str"):
         lint("Hi")
-    nested = []
-    for _ in range(300):
-        nested = [nested]
-    assert rules(nested) == ["body-not-json"]
+    for depth in (300, 100_000):
+        nested = []
+        for _ in range(depth):
+            nested = [nested]
+        assert rules(nested) == ["body-not-json"]
     assert rules([{"role": "user", "content": "cut \ud83d"}]) == ["body-not-json"]
 
 
