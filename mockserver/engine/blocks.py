@@ -126,7 +126,7 @@ class Binder:
         return block | ({"toolset_name": toolset} if toolset else {}) | {"caller": caller}
 
     def _tool_named(self, name: str) -> tuple[JSON | None, str | None]:
-        if tool := self._settings.tools_by_name.get(name):
+        if tool := self._request.tools_by_name().get(name):
             return tool, None
         for tool in self._settings.tools:
             if "name" not in tool and is_client_tool(tool):

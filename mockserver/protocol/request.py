@@ -109,6 +109,19 @@ class Request:
             return self.settings.data
         return {**self.settings.data, "messages": [message.data for message in self.messages]}
 
+    def tools_by_name(self) -> dict[str, JSON]:
+        """The tools on offer once system messages have added and removed some."""
+        tools = declared = self.settings.tools_by_name
+        for block in (block for message in self.messages if message.role == "system" for block in message.blocks):
+            match block:
+                case {"type": "tool_addition", "tool": {"definition": {"name": str(name)} as definition}}:
+                    declared, tools = declared | {name: definition}, tools | {name: definition}
+                case {"type": "tool_addition", "tool": {"name": str(name)}} if name in declared:
+                    tools = tools | {name: declared[name]}
+                case {"type": "tool_removal", "tool": {"name": str(name)}}:
+                    tools = {other: tool for other, tool in tools.items() if other != name}
+        return tools
+
 
 _SettingsKey = tuple[bytes, bool, str | None, str, bool]
 

@@ -65,8 +65,8 @@ class Condition(Struct, frozen=True):
             yield Unmet("the model to contain", self.model, model)
         if self.system is not None and not _found(self.system, system := text_of(settings.data.get("system"))):
             yield Unmet("the system prompt to contain", self.system, system)
-        if self.tool is not None and self.tool not in settings.tools_by_name:
-            yield Unmet("the tools to include", self.tool, list(settings.tools_by_name))
+        if self.tool is not None and self.tool not in request.tools_by_name():
+            yield Unmet("the tools to include", self.tool, list(request.tools_by_name()))
         if self.last is not None and not _found(self.last, last := text_of(last_turn(request))):
             yield Unmet("the last message to contain", self.last, last)
         if self.result is not None and not any(_found(self.result, result) for result in last_results(request)):

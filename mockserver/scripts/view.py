@@ -30,6 +30,6 @@ class RequestView(dict[str, Any]):
         super().__init__(decode(encode(request.body)))
         self.model: str = self.get("model", "")
         self.system = text_of(self.get("system"))
-        self.tools = list(request.settings.tools_by_name)
+        self.tools = list(request.tools_by_name())
         self.last = text_of(last_turn(request))
         self.results = last_results(request)
