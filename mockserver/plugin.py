@@ -41,11 +41,19 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    if isinstance(item, pytest.Function) and item.get_closest_marker("cassette"):
-        # Before the test's own fixtures, which may call the API too; after those that outlive the test.
-        names, definitions = item.fixturenames, item._fixtureinfo.name2fixturedefs
-        at = sum(name in definitions and definitions[name][-1].scope != "function" for name in names)
-        item.fixturenames = [*names[:at], "_stopreason_cassette", *names[at:]]
+    if not isinstance(item, pytest.Function):
+        return
+    if item.get_closest_marker("cassette"):
+        _use_fixture(item, "_stopreason_cassette")
+    elif "claude" not in item.fixturenames and any(marker.name == "claude" for marker in item.own_markers):
+        _use_fixture(item, "claude")  # or a test that looks faked would call the real API
+
+
+def _use_fixture(item: pytest.Function, fixture: str) -> None:
+    """Before the test's own fixtures, which may call the API too; after those that outlive the test."""
+    names, definitions = item.fixturenames, item._fixtureinfo.name2fixturedefs
+    at = sum(name in definitions and definitions[name][-1].scope != "function" for name in names)
+    item.fixturenames = [*names[:at], fixture, *names[at:]]
 
 
 @pytest.fixture
@@ -62,7 +70,9 @@ def claude(request: pytest.FixtureRequest) -> "Iterator[FakeClaude]":
     """A fake Anthropic API that every client in the test talks to. Script it with `claude.script(...)`."""
     from stopreason.fake import FakeClaude
 
-    markers = reversed(list(request.node.iter_markers("claude")))
+    markers = list(request.node.iter_markers("claude"))[::-1]
+    if any(marker.args for marker in markers):
+        pytest.fail("@pytest.mark.claude takes its options by name, such as ignore={...}", pytrace=False)
     with FakeClaude(**{name: value for marker in markers for name, value in marker.kwargs.items()}) as fake:
         request.node.stash[_ENVIRONMENT] = fake.replaced_variables()
         request.node.stash[_FAKE] = fake

@@ -88,6 +88,22 @@ def test_without_the_fixture():
     result.stdout.fnmatch_lines(["E *AgentBug: invalid*", "E *AgentBug: unused*", "E *assert 1 == 2", "E *unused*"])
 
 
+def test_the_marker_alone_turns_the_fake_on(run, elsewhere, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
+    result = run("""
+@pytest.mark.claude(max_requests=3)
+def test_no_fixture():
+    ask()
+
+@pytest.mark.claude({"model-retired"})
+def test_no_name(claude):
+    pass
+""")
+    result.assert_outcomes(failed=1, errors=1)
+    result.stdout.fnmatch_lines(["*takes its options by name*", "E *AgentBug: exhausted*"])
+    assert elsewhere.paths == []
+
+
 def test_the_offline_switch_names_each_test_that_calls_the_api(run, elsewhere, monkeypatch):  # noqa: F811
     monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
     source = """

@@ -38,7 +38,7 @@ def forward(engine: Engine, request: Incoming, prefix: str = "") -> Response:
         # An agent may swallow the error, and the run must not pass on a request that was never judged.
         message = f"stopreason itself failed on a request, with {type(error).__name__}: {error}"
         if not any(verdict.kind == "internal" for verdict in engine.transcript.verdicts):
-            engine.transcript.verdicts.append(Verdict("internal", message, "report this as a bug in stopreason."))
+            engine.transcript.verdicts.append(Verdict("internal", message, "Report this as a bug in stopreason."))
         return error_response(500, error_object(500, message), 0)
 
 
