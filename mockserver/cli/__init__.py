@@ -1,6 +1,8 @@
 """The `stopreason` command. Each subcommand is the `command` of the module with its name."""
 
+import signal
 from importlib import import_module
+from typing import Any, NoReturn
 
 import click
 
@@ -16,7 +18,25 @@ class Unusable(click.ClickException):
     exit_code = UNUSABLE
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM unwinds as Ctrl-C does, so that an agent's process is not left running."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 class _LazyGroup(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        before = signal.signal(signal.SIGTERM, _terminate)
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:  # click would exit with 1, which stands for findings
+            ctx.exit(128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT))
+        finally:
+            if signal.getsignal(signal.SIGTERM) is _terminate:
+                signal.signal(signal.SIGTERM, before)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

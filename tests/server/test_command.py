@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from tests.server.serving import (
     ask,
     command,
     connect,
+    eventually,
     fetch,
     question,
     session,
@@ -34,6 +36,23 @@ def test_it_logs_each_request_and_stops_cleanly_with_a_client_waiting():
     *lines, stall = [line.partition(" ")[2] for line in err.splitlines()[1:]]
     assert lines == ["200 GET /health", "200 #1 claude-sonnet-4-6 -> end_turn", "201 POST /sessions"]
     assert stall.endswith("#1 claude-sonnet-4-6 -> end_turn [stream, stall]")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_further_signals_do_not_lose_the_summary(number):
+    with command() as server:
+        eventually(lambda: server.send_signal(number) or server.poll() is not None)
+        assert stopped(server, number)[:2] == (0, "Served 0 requests: no findings.\n")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_ends_the_agents_process_too(tmp_path, number, status):
+    agent, pid = ["sh", "-c", "echo $$ > new; mv new pid; exec sleep 25"], tmp_path / "pid"
+    with subprocess.Popen([sys.executable, "-m", "stopreason", "fuzz", "--", *agent], cwd=tmp_path) as process:
+        eventually(pid.exists)
+        assert stopped(process, number)[0] == status
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid.read_text()), 0)
 
 
 def test_findings_give_status_1_and_show_no_escape_or_credential():

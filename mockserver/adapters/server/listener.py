@@ -196,9 +196,17 @@ async def _end(tasks: set[asyncio.Task[None]]) -> None:
 
 @contextmanager
 def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """After the first, they stay ignored: a launcher often passes Ctrl-C on again, which would lose the summary."""
     in_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+
+    def on_signal(*_: object) -> None:
+        before.update(dict.fromkeys(numbers, signal.SIG_IGN))
+        stop()
+
+    before = {number: signal.getsignal(number) for number in numbers}
+    for number in numbers:
+        signal.signal(number, on_signal)
     try:
         yield
     finally:
