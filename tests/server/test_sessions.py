@@ -121,6 +121,13 @@ def test_only_findings_that_nobody_read_count_against_the_server(server):
     assert [each.data["kind"] for each in server.close_all()] == ["pairing", "invalid", "unused"]
 
 
+def test_a_fault_that_shows_only_at_the_end_is_unread_after_an_earlier_look(server):
+    url = session(server.url, script={"turns": [{"call": "get_weather"}], "checks": ["abandoned"]})
+    ask(url, question(tools=[WEATHER]))
+    assert kinds(url) == []
+    assert [each.data["kind"] for each in server.close_all()] == ["abandoned"]
+
+
 def test_sessions_are_bounded(server, monkeypatch):
     monkeypatch.setattr(store, "MOST_SESSIONS", 2)
     old, used = session(server.url), session(server.url)

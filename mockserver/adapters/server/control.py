@@ -99,7 +99,7 @@ class Control:
 
     def _findings(self, session: Session, ended: bool) -> JSON:
         findings, redactor = session.findings(ended), self._sessions.redactor(session)
-        session.reviewed = True
+        session.read = {(finding.kind, finding.code) for finding in findings}
         return {
             "ok": not findings,
             "findings": findings_json(findings, redactor=redactor),

@@ -54,7 +54,7 @@ class Session:
         self.journal = Journal()
         self.engine = Engine(ignore=setup.ignore, clock=Clock(running=True), transcript=self.journal)
         self.used_at = time.monotonic()
-        self.reviewed = False  # the client has read the findings, and no request since then had a fault
+        self.read: set[tuple[str, str]] = set()  # the kind and code of each finding that the client has seen
         self._loaded_at = 0
         self.load(setup)
 
@@ -89,11 +89,11 @@ class Session:
         before = journal.total
         response = forward(self.engine, request, prefix)
         exchange = journal.exchanges[-1] if journal.total != before else None
+        # A fault that comes again is news again.
+        if response.status == 500 or (exchange and (exchange.violation or exchange.verdicts)):
+            self.read.clear()
         if exchange is None or exchange.endpoint == "batch":
-            self.reviewed &= exchange is None and response.status != 500
             return response, None
-        if exchange.violation or exchange.verdicts or response.status == 500:
-            self.reviewed = False
         if self._pacer:
             self._pacer.pace(exchange, response)
         return response, exchange
@@ -112,7 +112,6 @@ class Session:
         leftovers = self.engine.player.leftovers()
         if leftovers and not self.findings():
             self.journal.verdicts += leftovers
-            self.reviewed = False
 
     def transcript_json(self, redactor: "Redactor") -> JSON:
         transcript = self.journal.snapshot()

@@ -62,8 +62,7 @@ class Sessions:
         # Where tests have sessions of their own, the default one's script is only their template.
         if session is not self.default or session.journal.total or not self.created:
             session.end()
-        if session is self.default or not session.reviewed:
-            self._report(session)
+        self._report(session)
         self._ended_requests += session.journal.total
         del self.open[session.name]
 
@@ -88,7 +87,8 @@ class Sessions:
 
             key = (finding.kind, finding.code)
             has_room = len(self._unread) < _MOST_REPORTED or all(kind != finding.kind for kind, _ in self._unread)
-            if has_room and key not in self._unread:
+            is_read = key in session.read and session is not self.default
+            if has_room and not is_read and key not in self._unread:
                 redactor = self.redactor(session)
                 data = findings_json([finding], redactor=redactor)[0] | {"session": session.name}
                 self._unread[key] = Reported(describe(finding, redactor=redactor), data)
