@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from stopreason.adapters.environment import BASE_URL_VARIABLES, fake_environment, set_variables, without_proxy
 from stopreason.adapters.hosts import API_HOST, address_of, is_api_host
+from stopreason.adapters.interception import Interception
 from stopreason.adapters.loopback import loopback
 from stopreason.engine import Engine
 
@@ -40,6 +41,7 @@ class OfflineGuard:
         self._undo = set_variables(without_proxy(API_HOST, *(host for host, _ in self._addresses)))
         loopback().engines.insert(0, self._children)
         self._wrap(subprocess.Popen, "__init__", self._redirecting)
+        self._wrap(Interception, "close", self._enforcing_again)
         if sys.platform != "win32":  # uvloop works in C, where no audit hook hears of it
             import uvloop
 
@@ -98,6 +100,13 @@ class OfflineGuard:
             return original(*arguments, env={**given, **self._for_child(given)} if self._enforced else env, **options)
 
         return start
+
+    def _enforcing_again(self, original: Any) -> Any:
+        def close(interception: Interception) -> None:
+            original(interception)  # which puts the real variables back
+            self.enforce(self._enforced)
+
+        return close
 
     def _checking(self, original: Any) -> Any:
         async def connect(loop: Any, *arguments: Any, **options: Any) -> Any:

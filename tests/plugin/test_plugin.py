@@ -129,6 +129,8 @@ def test_child_of_uvloop():
     uvloop.run(main())
 
 def test_shell():
+    with FakeClaude():
+        pass
     os.system(f'{sys.executable} -c "{CHILD}"')
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
