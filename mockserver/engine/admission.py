@@ -7,7 +7,7 @@ from stopreason.engine.clock import Clock
 from stopreason.engine.sent import Sent
 from stopreason.engine.threads import Threads, continued_id
 from stopreason.protocol.jsontext import BadJSON
-from stopreason.protocol.request import MAX_BODY_BYTES, Request, parse
+from stopreason.protocol.request import MAX_BODY_BYTES, MAX_MESSAGES, Request, TooManyMessages, parse
 from stopreason.rules import Policy, Violation, first_violation, header_violation, unreadable, violation
 from stopreason.transcript import Exchange
 
@@ -33,7 +33,10 @@ class Admission:
                 body = _inflate(body, headers["content-encoding"])
             if len(body) > MAX_BODY_BYTES and "request-too-large" not in self.ignored:
                 return violation("request-too-large")
-            request = exchange.sent = exchange.request = parse(body, headers)
+            limit = None if "messages-too-many" in self.ignored else MAX_MESSAGES
+            request = exchange.sent = exchange.request = parse(body, headers, limit)
+        except TooManyMessages:
+            return header_violation(headers, policy) or violation("messages-too-many", "messages")
         except BadJSON as error:
             return header_violation(headers, policy) or unreadable(error)
         settings = request.settings

@@ -15,10 +15,15 @@ from stopreason.protocol.jsontext import JSON, BadJSON, decode, encode, too_deep
 from stopreason.protocol.models import Model, find_model
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_MESSAGES = 100_000
 
 
 class NotAnObject(BadJSON):
     """The body is JSON, but not an object. The argument is the name of its type."""
+
+
+class TooManyMessages(Exception):
+    """Raised before any of them is decoded."""
 
 
 class Message:
@@ -134,8 +139,8 @@ _known_settings: WeakValueDictionary[_SettingsKey, Settings] = WeakValueDictiona
 _previous: tuple[_SettingsKey, Request] | None = None
 
 
-def parse(body: bytes, headers: Mapping[str, str] | None = None) -> Request:
-    """Raises `BadJSON`. Header names are in lower case; `None` means that the headers are not known."""
+def parse(body: bytes, headers: Mapping[str, str] | None = None, max_messages: int | None = None) -> Request:
+    """Raises `BadJSON` or `TooManyMessages`. Header names are in lower case, and `None` means unknown headers."""
     global _previous
     try:
         fields = _split.decode(body)
@@ -146,6 +151,8 @@ def parse(body: bytes, headers: Mapping[str, str] | None = None) -> Request:
         raise (BadJSON(str(error)) if type(value) is dict else NotAnObject(type(value).__name__)) from None
     slices = fields.get("messages")
     if type(slices) is list:
+        if max_messages and len(slices) > max_messages:
+            raise TooManyMessages
         fields["messages"] = []
     else:
         slices = []

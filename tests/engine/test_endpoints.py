@@ -109,6 +109,11 @@ def test_a_compressed_body_is_limited_by_its_expanded_size():
     assert handle(gzip.compress(b" " * 40_000_000, 1), headers).status == 413
 
 
+def test_too_many_messages_are_refused_before_any_is_read():
+    response = handle(json.dumps(params(*[{}] * 100_001)).encode())
+    assert json.loads(response.body)["error"]["message"] == "messages: there are over 100,000 messages"
+
+
 NAMES = ["model", "max_tokens", "messages", "tools", "tool_choice", "thinking", "thread", "stop_sequences", "stream"]
 NAMES += ["container", "resumption", "mcp_servers", "output_config", "system", "diagnostics", "cache_control"]
 WORDS = ["type", "name", "role", "content", "id", "tool_use_id", "previous_message_id", "input_schema", "user"]

@@ -1,6 +1,7 @@
 """Roles, system messages and empty content."""
 
 from stopreason.protocol.jsontext import JSON
+from stopreason.protocol.request import MAX_MESSAGES
 from stopreason.rules import features as f
 from stopreason.rules.conversation import Conversation, Turn, blocks_of, is_directive
 from stopreason.rules.options import Options, on_new_version
@@ -36,7 +37,7 @@ def messages_empty(c: Conversation) -> Hits:
 
 @on_conversation(f.LARGE, STAGE, "messages-too-many", None, "there are over 100,000 messages", "Shorten the history.")
 def messages_too_many(c: Conversation) -> Hits:
-    if len(c.messages) > 100_000:
+    if len(c.messages) > MAX_MESSAGES:
         yield {"path": "messages"}
 
 
