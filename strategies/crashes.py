@@ -73,6 +73,8 @@ def is_accident(error: BaseException) -> bool:
     place = error.__traceback__
     while place and place.tb_next:
         place = place.tb_next
+    if _is_json_for_a_model(error):
+        return True
     in_user_code = place is not None and is_user_code(place.tb_frame)
     meant = place is not None and _is_deliberate(place)
     if type(error) is ValueError:  # such as unpacking too few values
@@ -80,6 +82,14 @@ def is_accident(error: BaseException) -> bool:
     # A loop may raise one of these types at its cap, and a framework a subclass, such as GraphRecursionError.
     is_standard = type(error).__module__.partition(".")[0] in sys.stdlib_module_names
     return isinstance(error, _ACCIDENTS) and not (meant and (in_user_code or not is_standard))
+
+
+def _is_json_for_a_model(error: BaseException) -> bool:
+    """pydantic's counterpart of `JSONDecodeError`, where the loop itself parses. Its other errors are checks."""
+    if (type(error).__name__, type(error).__module__.partition(".")[0]) != ("ValidationError", "pydantic_core"):
+        return False
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    return "type=json_invalid" in str(error) and len(frames) > 1 and is_user_code(frames[-2])
 
 
 def _is_deliberate(place: TracebackType) -> bool:

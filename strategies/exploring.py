@@ -15,6 +15,7 @@ from stopreason.strategies.plan import Plan, Step
 from stopreason.strategies.replies import chunk_lengths
 
 _MOST_LEADING = 5
+_BATCH = 200
 
 
 def plans(going: Sequence[str], moves: Sequence[str], tools: Sequence[str], streams: bool) -> st.SearchStrategy[Plan]:
@@ -39,12 +40,18 @@ def plans(going: Sequence[str], moves: Sequence[str], tools: Sequence[str], stre
 
 
 def explore(strategy: st.SearchStrategy[Plan], examples: int, seed: int, attempt: Callable[[Plan], object]) -> None:
-    """Plans are drawn first and run afterwards, so the agent never runs inside a Hypothesis test."""
+    """Plans are drawn a batch at a time and run afterwards, so the agent never runs inside a Hypothesis test."""
+    for start in range(0, examples, _BATCH):
+        for plan in _draw(strategy, min(examples - start, _BATCH), seed + (start << 32)):
+            attempt(plan)
+
+
+def _draw(strategy: st.SearchStrategy[Plan], examples: int, seed: int) -> list[Plan]:
     drawn: list[Plan] = []
 
     @hypothesis.seed(seed)
     @settings(
-        max_examples=max(examples, 1),
+        max_examples=examples,
         phases=[Phase.generate],
         database=None,
         deadline=None,
@@ -56,11 +63,9 @@ def explore(strategy: st.SearchStrategy[Plan], examples: int, seed: int, attempt
     def draw(plan: Plan) -> None:
         drawn.append(plan)
 
-    if examples:
-        with _without_local_constants():
-            draw()
-    for plan in drawn:
-        attempt(plan)
+    with _without_local_constants():
+        draw()
+    return drawn
 
 
 @contextmanager

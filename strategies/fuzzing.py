@@ -4,7 +4,7 @@ import os
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hypothesis import settings
@@ -14,6 +14,7 @@ from stopreason.checks.reactions import Reaction
 from stopreason.fake import FakeClaude
 from stopreason.protocol.jsontext import JSON, plain
 from stopreason.report import AgentBug, publish, reactions_table
+from stopreason.report.text import counted
 from stopreason.scripts import builders
 from stopreason.scripts.script import Script, Turns
 from stopreason.scripts.turn import Turn
@@ -45,10 +46,9 @@ class Report:
 
     @property
     def summary(self) -> str:
-        faults = {0: "No faults", 1: "1 fault"}.get(self.faults, f"{self.faults} faults")
-        return "\n".join(
-            [*self.notes, f"{faults} in {self.runs} runs and {self.requests} requests (seed {self.seed})."]
-        )
+        faults = counted(self.faults, "fault") if self.faults else "No faults"
+        work = f"{counted(self.runs, 'run')} and {counted(self.requests, 'request')}"
+        return "\n".join([*self.notes, f"{faults} in {work} (seed {self.seed})."])
 
     def __str__(self) -> str:
         return f"{reactions_table(self.reactions)}\n\n{self.summary}"
@@ -122,6 +122,8 @@ def fuzz(
     options |= {name: repr(value) for name, value in needed.items() if value}
     options = {name: source for name, source in options.items() if source}
     findings = [write_up(sighting, bench, options) for sighting in search.sightings.values()]
+    if only is not None:  # the test to paste would be the one that is running
+        findings = [replace(finding, test=None) for finding in findings]
     notes = [*search.coverage.notes, *search.judge.notes, *reach.notes()]
     notes += [f"The search went on with the rule `{rule}` waived." for rule in search.waived]
     if not findings and only is None:

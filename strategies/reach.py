@@ -7,6 +7,7 @@ from stopreason.checks.replies import client_calls
 from stopreason.checks.results import values_in
 from stopreason.protocol.request import Message
 from stopreason.strategies.trials import Bench, Trial
+from stopreason.transcript import Exchange
 
 
 class FuzzError(Exception):
@@ -27,13 +28,18 @@ class Reach:
         self.spied |= dict.fromkeys(run.name for run in trial.tool_runs)
         outcome = trial.outcome
         self._returned |= outcome.ending == "returned"
-        if outcome.ending == "raised" and self._raised is None:
+        if outcome.ending == "raised" and self._raised is None and all(each.delivered for each in trial.exchanges):
             self._raised = trial
         if not self._used_a_call and outcome.ending == "returned":
-            # An agent may want the call's input as its answer, and never send a result.
+            # An agent may want the call's input as its answer, or put it in its next prompt, and send no result.
             got = f"{outcome.value!r} {outcome.output}"
+            prompts = [_prompts(exchange) for exchange in trial.exchanges[:1] + trial.exchanges[-1:]]
             inputs = [call["input"] for exchange in trial.exchanges for call in client_calls(exchange)]
-            self._used_a_call = any(len(value) > 3 and value in got for value in values_in(inputs))
+            self._used_a_call = any(
+                value in got or (value in prompts[-1] and value not in prompts[0])
+                for value in values_in(inputs)
+                if len(value) > 3
+            )
 
     def _require_fresh_history(self, trial: Trial) -> None:
         requests = [exchange.request for exchange in trial.exchanges if exchange.request]
@@ -89,3 +95,8 @@ class Reach:
         tools = {name: None for offer in offers.seen.values() if not offer.forced for name in offer.tools}
         stops = [f"`{name}`" for name in tools if name not in offers.answered]
         return [f"A plain call to {', '.join(stops)} was never answered."] if stops and offers.answered else []
+
+
+def _prompts(exchange: Exchange) -> str:
+    messages = exchange.request.messages if exchange.request else ()
+    return str([message.raw for message in messages if message.role == "user"])

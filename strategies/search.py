@@ -32,6 +32,7 @@ class Search:
         self.failing: list[Plan] = []
         self.waived: list[str] = []
         self._known: set[Key] = set()
+        self._hanging: set[Step] = set()  # a hang takes real time, so these are not tried again at later turns
         self._stages: list[tuple[Step, ...]] = []
 
     def attempt(self, plan: Plan) -> Trial:
@@ -39,6 +40,8 @@ class Search:
         moves = list(dict.fromkeys(step.move for step in plan.cycle))
         endless = "every kind of call" if moves[2:] else " and ".join(moves)
         self.coverage.record(trial, endless or None)
+        if trial.outcome.ending == "hung" and len(played := {each.step for each in trial.played}) == 1:
+            self._hanging |= {step for step in played if step and step not in (_CALL, _ANSWER) and not plan.fault}
         if self.examine(trial, max(len(plan.cycle), 1)):
             self.failing.append(plan)
         return trial
@@ -126,7 +129,7 @@ class Search:
         return MOVES[step.move].family != "pause" or any(offer.can_pause for offer in self.bench.offers.seen.values())
 
     def steps(self) -> list[Step]:
-        return [step for name in MOVES if self.possible(step := Step(name))]
+        return [step for name in MOVES if (step := Step(name)) not in self._hanging and self.possible(step)]
 
     def first_sweep(self) -> Iterator[Plan]:
         return (Plan((step,)) for step in self.steps() if step not in (_CALL, _ANSWER))
@@ -177,6 +180,8 @@ class Search:
             is_a_round = family in ("calls", "pause") or step.move in self.coverage.answered
             if not (settled or self._has_run_away("uncapped" if is_a_round else family)):
                 yield Plan(() if self.coverage.went_on.get(step.move, True) else (_CALL,), (step,))
+        if has_calls and (second := self.bench.offers.answered[1:2]) and not self._has_run_away("uncapped"):
+            yield Plan((), (_CALL, Step(PLAIN_CALL, second[0])))  # past a guard against one tool over and over
         for stage in self._stages:
             if has_calls and not self._has_run_away("uncapped"):
                 yield Plan(stage, (_CALL,))

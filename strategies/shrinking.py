@@ -59,8 +59,9 @@ class Shrinker:
         while before != self._best.script:
             before = self._best.script
             self._shrink(lambda script: script.turns, lambda script, turns: Script(turns, then=script.tail))
-            # Each attempt at a tail takes the whole budget of requests, and a long one was made to measure.
-            if self._endless and len(self._best.script.tail) <= _LONG_TAIL:
+            # Each attempt at a tail takes the whole budget of requests, and a long run of pauses was made to measure.
+            tail = self._best.script.tail
+            if self._endless and (len(tail) <= _LONG_TAIL or all(family_of(turn) == "calls" for turn in tail)):
                 self._shrink(lambda script: script.tail, lambda script, tail: Script(script.turns, then=tail or None))
         return self._best
 

@@ -10,11 +10,15 @@ from typing import Any
 from stopreason.checks import ON_REQUEST, Finding
 from stopreason.scripts.script import Script
 from stopreason.strategies.agents import Agent, Command, Function
+from stopreason.strategies.moves import family_of
 from stopreason.strategies.shrinking import Sighting, runaway_cause
 from stopreason.strategies.trials import Bench
 
 _RUNAWAYS = {
-    "uncapped": ("nothing limits its rounds.", "Count every request, resumed and retried ones too, against one cap."),
+    "uncapped": (
+        "it has no cap, or its caps allow that many.",
+        "Count every request against one cap, resumed and retried ones too; or raise `max_requests` above your cap.",
+    ),
     "ending": (
         "it goes on after a reply that ended the turn.",
         "Go on only for `tool_use` and `pause_turn`; stop on any other stop reason, or retry it a few times at most.",
@@ -56,6 +60,8 @@ def write_up(sighting: Sighting, bench: Bench, options: dict[str, str]) -> Findi
     if trial.fault:
         notes.append(f"It happens when the tool `{trial.fault[0]}` {_FAULTS[trial.fault[1]]}.")
         options = options | {"fault": repr(trial.fault)}
+    if any(turn.stop == "tool_use" and family_of(turn) == "ending" for turn in (*script.turns, *tail)):
+        notes.append("On rare occasions the API stops for `tool_use` without making a call. Stop or retry then.")
     if not sighting.repeatable:
         notes.append("It did not happen again under the same replies, so the script is not shrunk.")
     test = _test(finding, script, bench.agent, options)

@@ -42,7 +42,8 @@ def swapped_results(transcript: Transcript) -> Iterator[Finding]:
     for calls in by_reply.values():
         for call, other in permutations(calls, 2):
             belongs_to_other = alone.get(_asked(other), other.result) == call.result != other.result
-            if _asked(call) != _asked(other) and (belongs_to_other or _echoes_other(call, other)):
+            echoes = echoes_other(str(call.result), call.input, other.input)
+            if _asked(call) != _asked(other) and (belongs_to_other or echoes):
                 yield swapped_result(transcript, call, other)
 
 
@@ -62,9 +63,9 @@ def _asked(call: ToolCall) -> tuple[str, bytes]:
     return call.name, encode(call.input)
 
 
-def _echoes_other(call: ToolCall, other: ToolCall) -> bool:
-    result = str(call.result).lower()
-    own, others = ({text.lower() for text in values_in(each.input) if len(text) > 3} for each in (call, other))
+def echoes_other(result: str, own_input: Any, other_input: Any) -> bool:
+    result = result.lower()
+    own, others = ({text.lower() for text in values_in(each) if len(text) > 3} for each in (own_input, other_input))
     return any(text in result for text in others - own) and not any(text in result for text in own - others)
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from asyncio.selector_events import BaseSelectorEventLoop
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from traceback import walk_stack
 from types import FrameType
@@ -13,14 +14,13 @@ from typing import Any
 
 from stopreason.adapters.callers import is_user_code
 from stopreason.adapters.patches import Patches
-from stopreason.strategies.agents.stacks import stack_of
+from stopreason.adapters.stacks import stack_of
 
 _CLOCKS = ("monotonic", "perf_counter", "time")
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO worker")
 _WAITING = {
     "threading": ("wait", "join", "_wait_for_tstate_lock"),
     "selectors": ("select",),
-    "concurrent.futures.thread": ("_worker",),
 }
 _GRACE = 0.0005  # for a thread that has just been woken to get going
 _GRACE_IN_POOLS = 0.003
@@ -51,6 +51,8 @@ class VirtualTime:
         self._outsiders: set[int | None] | None = None
         self._stuck: set[threading.Thread] = set()
         self._wakes: dict[int, float] = {}
+        self._jobs: dict[Future[Any], ThreadPoolExecutor] = {}
+        self._submitted = 0
         self._patches = Patches()
 
     def open(self) -> None:
@@ -58,6 +60,7 @@ class VirtualTime:
         self._outsiders.add(threading.get_ident())
         _rebind(self._real, self._virtual)
         self._patches.wrap(asyncio.BaseEventLoop, "_run_once", self._run_once)
+        self._patches.wrap(ThreadPoolExecutor, "submit", self._submit)
 
     def close(self) -> None:
         self._outsiders = None
@@ -74,14 +77,35 @@ class VirtualTime:
 
     def working_threads(self) -> list[threading.Thread]:
         """The agent's other threads that are neither asleep nor waiting for one another."""
-        return [
+        # A pool's thread looks idle until it has picked its job up, so jobs are looked at before stacks.
+        threads, due, jobs = self._other_threads(), self._due_to_start(), self._submitted
+        working = [
             thread
-            for thread in self._other_threads()
+            for thread in threads
             if thread.ident not in self._wakes
             and (stack := stack_of(thread))
-            and not _is_waiting([frame for frame, _ in stack[:3]])
+            and not _is_waiting([frame for frame, _ in stack[:3]], thread in due)
             and self._is_the_agents(thread, stack)
         ]
+        # One of them may have handed work on since the look began, and then started to wait for it.
+        if not working and (jobs != self._submitted or threads != self._other_threads()):
+            return self.working_threads()
+        return working
+
+    def _due_to_start(self) -> set[threading.Thread]:
+        """The threads of each pool that has a job in its queue."""
+        queued = [pool for job, pool in self._jobs.copy().items() if not (job.running() or job.done())]
+        return {thread for pool in queued for thread in tuple(pool._threads)}
+
+    def _submit(self, original: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
+        def submit(pool: ThreadPoolExecutor, /, *args: Any, **kwargs: Any) -> Future[Any]:
+            job = original(pool, *args, **kwargs)
+            self._jobs[job] = pool
+            self._submitted += 1
+            job.add_done_callback(self._jobs.pop)
+            return job
+
+        return submit
 
     def _other_threads(self) -> list[threading.Thread]:
         known = {threading.get_ident(), *(self._outsiders or ())}
@@ -127,26 +151,30 @@ class VirtualTime:
         real_now, me = self._real["monotonic"], threading.get_ident()
         started = real_now()
         wake = self._wakes[me] = started + self.skipped + min(seconds, _LONGEST_JUMP)
+
+        def is_first() -> bool:
+            return bool(wake <= min(self._wakes.copy().values()))
+
         try:
             while real_now() + self.skipped < wake and self.applies():
                 if grace or self._other_threads():
                     self._real["sleep"](_GRACE)
                 if woken():
                     return
-                first = wake <= min(self._wakes.copy().values())
-                if first and real_now() - started >= grace and not self.working_threads():
+                # Again after the look at the threads, since one may have gone to sleep during it.
+                if is_first() and real_now() - started >= grace and not self.working_threads() and is_first():
                     self._before_jump(seconds)
                     self.skipped = max(self.skipped, wake - real_now())
         finally:
             del self._wakes[me]
 
 
-def _is_waiting(innermost: list[FrameType]) -> bool:
+def _is_waiting(innermost: list[FrameType], has_a_job: bool) -> bool:
+    module, function = innermost[0].f_globals.get("__name__", ""), innermost[0].f_code.co_name
+    if (module, function) == ("concurrent.futures.thread", "_worker"):
+        return not has_a_job
     starts_a_thread = innermost[-1].f_code is threading.Thread.start.__code__
-    return (
-        innermost[0].f_code.co_name in _WAITING.get(innermost[0].f_globals.get("__name__", ""), ())
-        and not starts_a_thread
-    )
+    return function in _WAITING.get(module, ()) and not starts_a_thread
 
 
 def _has_work(loop: Any) -> bool:

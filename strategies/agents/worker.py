@@ -7,15 +7,16 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any
 
 from stopreason.adapters.interception import disown
+from stopreason.adapters.stacks import stack_of
 from stopreason.adapters.transport import Stopped
-from stopreason.strategies.agents.stacks import stack_of
 
 _TIME_TO_UNWIND = 0.2
+_TIME_TO_ANSWER = 2
 
 
 class Job:
@@ -47,12 +48,15 @@ class Worker:
     def frames(self) -> Iterator[tuple[FrameType, int]]:
         """Where it is, innermost first."""
         yield from stack_of(self.thread)
-        awaiting: list[FrameType] = []
-        step: Any = self._task and self._task.get_coro()
-        while frame := getattr(step, "cr_frame", None):
-            awaiting.append(frame)
-            step = step.cr_await
-        yield from ((frame, frame.f_lineno) for frame in reversed(awaiting))
+        if task := self._task:
+            # Reading a coroutine's frame while another thread may run it can crash Python, so its own thread does.
+            found: SimpleQueue[list[tuple[FrameType, int]]] = SimpleQueue()
+            with suppress(RuntimeError, Empty):  # its loop has just closed, or is blocked
+                if threading.current_thread() is self.thread:
+                    found.put(_awaiting(task))
+                else:
+                    task.get_loop().call_soon_threadsafe(lambda: found.put(_awaiting(task)))
+                yield from found.get(timeout=_TIME_TO_ANSWER)
 
     def is_importing(self) -> bool:
         return any(frame.f_code.co_name == "_find_and_load" for frame, _ in stack_of(self.thread))
@@ -111,6 +115,15 @@ class Worker:
                     task.cancel()
                 loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
             self._task = None
+
+
+def _awaiting(task: asyncio.Task[Any]) -> list[tuple[FrameType, int]]:
+    frames = []
+    step: Any = task.get_coro()
+    while frame := getattr(step, "cr_frame", None):
+        frames.append((frame, frame.f_lineno))
+        step = step.cr_await
+    return frames[::-1]
 
 
 async def _result_of(pending: Any) -> Any:

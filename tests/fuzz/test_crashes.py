@@ -3,6 +3,7 @@
 import json
 import sysconfig
 
+import pydantic
 import pytest
 
 from stopreason import Script, answer, call, fuzz, reply
@@ -53,6 +54,14 @@ class Fields:
         raise AttributeError(name)
 
 
+class Answer(pydantic.BaseModel):
+    score: int
+
+
+def rejected_by_a_model():
+    Answer.model_validate_json('{"score": "high"}')
+
+
 def in_a_group():
     raise ExceptionGroup("tasks", [Incomplete(), IndexError("x")])
 
@@ -64,6 +73,7 @@ def in_a_group():
         (lambda: int("x"), "ValueError"),
         (lambda: next(iter(())), "StopIteration"),
         (lambda: Fields().text, "AttributeError"),
+        (lambda: Answer.model_validate_json('{"score": '), "Invalid JSON"),
         (in_a_group, "IndexError"),
     ],
 )
@@ -74,7 +84,7 @@ def test_accidents(action, name):
     assert "test_crashes.py" in finding.location
 
 
-@pytest.mark.parametrize("action", [replaced, on_purpose, at_its_cap, at_a_frameworks_cap])
+@pytest.mark.parametrize("action", [replaced, on_purpose, at_its_cap, at_a_frameworks_cap, rejected_by_a_model])
 def test_exceptions_raised_on_purpose(action):
     assert fuzz(after_one_reply(action), only=EMPTY).faults == 0
 

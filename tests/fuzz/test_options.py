@@ -195,4 +195,4 @@ def test_shards_share_a_search_under_xdist(pytester, monkeypatch):
     """)
     outcome = pytester.runpytest_subprocess("-n", "2", "-p", "no:asyncio")
     assert outcome.parseoutcomes()["passed"] >= 2
-    outcome.stdout.fnmatch_lines(["*runaway: *nothing limits its rounds*"])
+    outcome.stdout.fnmatch_lines(["*runaway: *it has no cap*"])

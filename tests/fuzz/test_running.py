@@ -65,6 +65,21 @@ def test_a_hang_after_one_kind_of_reply_is_a_runaway_with_its_script():
     assert (finding.kind, repr(finding.script)) == ("runaway", "Script(refuse(), then=answer())")
 
 
+@pytest.mark.slow
+def test_a_reply_that_hangs_the_loop_is_not_tried_again_at_later_turns():
+    hangs = []
+
+    class WaitsAfterUnknownStop(Loop):
+        def finish(self, response):
+            if response.stop_reason == "future_reason":
+                hangs.append(len(self.messages))
+                time.sleep(10_000)
+            return super().finish(response)
+
+    assert [finding.kind for finding in findings_of(lambda: WaitsAfterUnknownStop()())] == ["runaway"]
+    assert set(hangs) == {1}
+
+
 def test_a_blocked_thread_cannot_reach_a_later_fake():
     gate, threads = threading.Event(), []
 
@@ -123,8 +138,25 @@ def test_sleepers_in_threads_wake_in_their_real_order():
             list(pool.map(nap, (300, 100, 200)))
         return woken
 
-    # On a busy machine a thread can start too late to be in the race.
-    assert any(outcome_of(agent).value == [100, 200, 300] for _ in range(5))
+    assert outcome_of(agent).value == [100, 200, 300]
+
+
+def test_the_clock_waits_for_a_job_that_a_pool_has_not_picked_up_yet():
+    def agent():
+        woken = []
+
+        def nap(seconds):
+            time.sleep(seconds)
+            woken.append(seconds)
+
+        # Its thread looks idle while it runs this built-in, as it does while it waits for a core.
+        with ThreadPoolExecutor(1, initializer=real_sleep, initargs=(0.1,)) as pool:
+            pool.submit(nap, 100)
+            nap(300)
+        return woken
+
+    real_sleep = time.sleep
+    assert outcome_of(agent).value == [100, 300]
 
 
 def test_a_time_out_around_real_work_does_not_fire():

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
@@ -113,13 +115,20 @@ class CompactsWhenContextIsFull(Loop):
 @bug("pairing", 1)
 class ZipsInOrderOfCompletion(Loop):
     def results(self, calls):
-        def work(position, call):
-            time.sleep(0.5 if position == 0 else 0.1)
+        # The first call is the slow one: it ends only once all the others have been collected.
+        others_collected, answers = threading.Event(), []
+
+        def work(call):
+            if call is calls[0] and calls[1:]:
+                others_collected.wait()
             return answer_to(call)
 
-        with ThreadPoolExecutor(8) as pool:
-            done = as_completed([pool.submit(work, *each) for each in enumerate(calls)])
-            return [future.result() | {"tool_use_id": call.id} for call, future in zip(calls, done, strict=True)]
+        with ThreadPoolExecutor(len(calls)) as pool:
+            for future in as_completed([pool.submit(work, call) for call in calls]):
+                answers.append(future.result())
+                if len(answers) == len(calls) - 1:
+                    others_collected.set()
+        return [answer | {"tool_use_id": call.id} for call, answer in zip(calls, answers, strict=True)]
 
 
 @bug("pairing", 1)
@@ -398,3 +407,28 @@ class SwallowsStreamErrors(Streaming):
 class SaysContinueAfterPause(Searching):
     def resume(self, response):
         self.messages += [assistant(response.content), user("Continue.")]
+
+
+@bug("cut-stream", 1)
+class TrustsEndOfStreamAndAddsMetadata(Streaming):
+    def finish(self, response):
+        return {"text": text_of(response), "tokens": response.usage.output_tokens, "trace": uuid.uuid4()}
+
+
+@bug("pairing", 1)
+class PopsTimedResultsFromTheEnd(Loop):
+    def results(self, calls):
+        answers = [each | {"content": f"{each['content']} at {time.time_ns()}"} for each in super().results(calls)]
+        return [answers.pop() | {"tool_use_id": call.id} for call in calls]
+
+
+@bug("runaway", 0)
+class CapsOnlyRepeatsOfOneTool(HasNoCap):
+    previous, repeats = None, 0
+
+    def results(self, calls):
+        self.repeats = self.repeats + 1 if calls[0].name == self.previous else 0
+        self.previous = calls[0].name
+        if self.repeats > 3:
+            raise Incomplete("the model repeats itself")
+        return super().results(calls)

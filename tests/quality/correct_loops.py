@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -211,21 +212,76 @@ class DelegatesToSubAgent(Loop):
     options = {"tools": [tool("delegate", task="string")]}  # noqa: RUF012
 
     def rounds(self):
-        return range(3)
+        return range(8)
 
     def results(self, calls):
         return [result(call.id, Loop()(f"Do this: {call.input}") or "Nothing.") for call in calls]
 
 
+class TossesCoins(Loop):
+    def results(self, calls):
+        return [result(call.id, random.choice(["heads", "tails"])) for call in calls]
+
+
+class DeclinesBadAndCutCallsAlike(DeclinesCutCalls):
+    def results(self, calls):
+        notice = "That call was invalid or incomplete."
+        answers = [answer_to(call) if self.whole else result(call.id, notice) for call in calls]
+        return [result(each["tool_use_id"], notice) if each.get("is_error") else each for each in answers]
+
+
+class CapsItsSearches(Searching):
+    searches = 0
+
+    def wants_tools(self, response):
+        self.searches += sum(block.type == "server_tool_use" for block in response.content)
+        return super().wants_tools(response) and self.searches <= 2
+
+
+def falls_back_after_a_cut_stream():
+    with client().messages.stream(**request([user("Hi")], tools=[])) as stream:
+        response = stream.get_final_message()
+    if response.stop_reason is None:
+        response = client().messages.create(**request([user("Briefly: hi")], tools=[]))
+    return text_of(response)
+
+
+def runs_conversations_side_by_side():
+    def converse(prompt):
+        messages = [user(prompt)]
+        for _ in range(3):
+            response = client().messages.create(**request(messages))
+            if response.stop_reason != "tool_use" or not calls_in(response):
+                return text_of(response)
+            messages += [assistant(response.content), user(list(map(answer_to, calls_in(response))))]
+        return "Too many rounds."
+
+    with ThreadPoolExecutor(3) as pool:
+        return list(pool.map(converse, ["Paris?", "Oslo?", "Rome?"]))
+
+
+def puts_results_in_its_next_prompt():
+    notes = ""
+    for _ in range(CAP):
+        response = client().messages.create(**request([user(f"Hi. {notes}")]))
+        if response.stop_reason != "tool_use" or not calls_in(response):
+            return text_of(response)
+        notes += " ".join(answer_to(call)["content"] for call in calls_in(response))
+    raise Incomplete("too many rounds")
+
+
 _STYLES = (
     *(Loop, Streaming, Searching, Thinking, UsesThreadPool, TrimsWholeRounds, ReturnsAtItsCaps, StopsAtItsTokenBudget),
     *(StopsAtFinalTool, DeclinesCutCalls, RetriesWithBackOff, FlagsCutStreams, HasToolThatFails, HasToolWithMemory),
-    *(AddsTextAfterResults, DropsThinking, StopsWhenStuck, DelegatesToSubAgent),
+    *(AddsTextAfterResults, DropsThinking, StopsWhenStuck, DelegatesToSubAgent, TossesCoins, CapsItsSearches),
+    DeclinesBadAndCutCallsAlike,
+)
+_FUNCTIONS = (
+    *(gathers_async, reads_raw_events, posts_with_httpx, extracts_with_a_forced_tool, falls_back_after_a_cut_stream),
+    *(runs_conversations_side_by_side, puts_results_in_its_next_prompt),
 )
 CORRECT = {
     **{loop.__name__: lambda loop=loop: loop()() for loop in _STYLES},
-    **{
-        loop.__name__: loop for loop in (gathers_async, reads_raw_events, posts_with_httpx, extracts_with_a_forced_tool)
-    },
+    **{loop.__name__: loop for loop in _FUNCTIONS},
     "Chat": conversation(Chat, "Hi", "And then?"),
 }

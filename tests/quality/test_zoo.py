@@ -30,7 +30,7 @@ def test_bug_is_found_shrunk_and_reproduced(name):
     pasted = eval(repr(finding.script), {name: getattr(stopreason, name) for name in stopreason.__all__})
     assert pasted == finding.script
     assert [again.kind for again in findings_of(bug.agent, only=pasted)] == [bug.kind]
-    if name.startswith(("Retries", "Zips")):
+    if name.startswith("Retries"):
         return  # these sleep, which takes real time outside `fuzz`
     with pytest.raises(Exception) as failure, FakeClaude() as claude:
         claude.script(pasted)
