@@ -47,8 +47,11 @@ def place_of(messages: list[Message], length: int | None = None) -> Hashable:
     length = len(messages) if length is None else length
     if not length:
         return ()
-    last = messages[length - 1]
-    return length, text_of(messages[0].blocks), frozenset(last.results) or text_of(last.blocks)
+    return length, text_of(messages[0].blocks), _gist(messages[length - 1])
+
+
+def _gist(message: Message) -> Hashable:
+    return frozenset(message.results) or text_of(message.blocks)
 
 
 def entries_of(cassette: Cassette, ignore: Iterable[str] = ()) -> list[Entry]:
@@ -77,12 +80,15 @@ class Lineage:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.at_place: dict[Hashable, Entry] = {}
         self._made_call: dict[str, Entry] = {}
+        self._said: dict[Hashable, Entry] = {}  # by the last message of the request, and the text of the reply
         for entry in entries:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
         self.at_place[entry.place] = entry
         self._made_call.update(dict.fromkeys(entry.calls, entry))
+        if entry.messages and not entry.calls and (text := text_of(entry.seen.content)):
+            self._said[_gist(entry.messages[-1]), text] = entry
 
     def parent_of(self, messages: list[Message]) -> Entry | None:
         end = len(messages)
@@ -96,5 +102,7 @@ class Lineage:
         while end and messages[end - 1].role == "assistant":
             end -= 1
             if end and (parent := self.at_place.get(place_of(messages, end))):
+                return parent
+            if end and (parent := self._said.get((_gist(messages[end - 1]), text_of(messages[end].blocks)))):
                 return parent
         return None

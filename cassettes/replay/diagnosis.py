@@ -35,6 +35,7 @@ class Diagnosis:
     exception: str | None = None  # the type of the one that ended the recorded run
     tail: list[Turn] = field(default_factory=list)  # what the API would have gone on saying
     waived: frozenset[str] = frozenset()  # rules that the API did not hold this recording to
+    has_lost_turns: bool = False  # the history that it was rebuilt from had been trimmed
 
     @property
     def is_stuck(self) -> bool:
@@ -98,6 +99,11 @@ def prompt_of(entry: Entry) -> str | None:
         message for message in reversed(request.messages) if message.role != "system" or not request.messages[1:]
     )
     return text_of([block for block in newest.blocks if block.get("type") == "text"]) or None
+
+
+def first_prompt(entry: Entry) -> str | None:
+    """For the exchange that a replay begins with, whose prompt may stand before a result that has lost its call."""
+    return prompt_of(entry) or next((text_of(each.blocks) for each in entry.messages[:1] if each.role == "user"), None)
 
 
 def is_odd(entry: Entry) -> bool:

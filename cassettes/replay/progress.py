@@ -55,9 +55,11 @@ class Progress:
 
 def follows(request: Request, parent: Entry) -> bool:
     """Whether a request can be the next after this exchange, however much of the history it has kept."""
-    return bool(answered_calls(request) & parent.calls.keys()) or _opening(request.messages) == _opening(
-        parent.messages
-    )
+    if answered_calls(request) & parent.calls.keys() or _opening(request.messages) == _opening(parent.messages):
+        return True
+    # A trimmed history begins elsewhere, but it still has the parent's last message or its reply.
+    ending = {text_of(parent.seen.content), *(text_of(message.blocks) for message in parent.messages[-1:])} - {""}
+    return any(text_of(message.blocks) in ending for message in request.messages[-3:-1])
 
 
 def answered_calls(request: Request) -> set[str]:

@@ -1,12 +1,13 @@
 """Recorded tool results in place of the tools, so that a replay has no side effects."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from threading import Lock
 from typing import Any, Self
 
+from stopreason.cassettes.replay.redirecting import functions_in, redirected
 from stopreason.protocol.jsontext import JSON, plain
 from stopreason.transcript import ToolCall
 
@@ -28,6 +29,7 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
         self._unused: dict[str, list[ToolCall]] = {}
         self._latest: dict[str, ToolCall] = {}
         self._lock = Lock()
+        self.used: set[str] = set()  # the tools whose stand-ins have been called
         for call in calls:
             self._unused.setdefault(call.name, []).append(call)
 
@@ -44,6 +46,7 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
         """For an agent with one function that runs any tool."""
         wanted = plain(input or {})
         with self._lock:
+            self.used.add(name)
             unused = self._unused.get(name, [])
             if unused:
                 index = next((index for index, call in enumerate(unused) if call.input == wanted), 0)
@@ -61,40 +64,37 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
 
         Raises `LookupError`, with nothing replaced, if a tool is in none of them, since it would really run.
         """
-        found = [place for holder in holders for place in self._places(holder)]
+        found = list(_places(self, holders))
         if missing := sorted(self.keys() - {name for _, name, _ in found}):
             raise LookupError(f"found no function to stand in for: {', '.join(missing)}")
-        try:
+        with ExitStack() as undo:
             for holder, name, original in found:
-                _put(holder, name, self._like(original, name))
+                # The loop may reach the tool by another way than its name here.
+                for function in functions_in(original):
+                    undo.enter_context(redirected(function, self[name]))
+                if inspect.isroutine(original):
+                    undo.callback(_put, holder, name, original)
+                    _put(holder, name, self._like(original, name))
             yield self
-        finally:
-            for holder, name, original in found:
-                _put(holder, name, original)
 
     def around(self, function: Callable[..., Any], *holders: object) -> Callable[..., Any]:
         """The function, sync or async, with the stand-ins in place while it runs."""
 
-        async def finish(running: Awaitable[Any]) -> Any:
+        if clash := [name for _, name, tool in _places(self, holders) if tool == function]:
+            raise LookupError(f"the function under test has the name of the tool `{clash[0]}`")
+
+        async def finish(running: Awaitable[Any] | AsyncIterator[Any]) -> Any:
             with self.replacing(*holders):
-                return await running
+                return [item async for item in running] if isinstance(running, AsyncIterator) else await running
 
         @wraps(function)
         def with_stand_ins(*arguments: Any, **keywords: Any) -> Any:
             with self.replacing(*holders):
                 value = function(*arguments, **keywords)
                 value = list(value) if inspect.isgenerator(value) else value
-            return finish(value) if inspect.isawaitable(value) else value
+            return finish(value) if inspect.isawaitable(value) or inspect.isasyncgen(value) else value
 
         return with_stand_ins
-
-    def _places(self, holder: object) -> Iterator[tuple[object, str, Any]]:
-        members = holder if isinstance(holder, MutableMapping) else getattr(holder, "__dict__", {})
-        for owner in (holder, *(value for value in members.values() if type(value) is dict)):
-            for name in self:
-                original = owner.get(name) if isinstance(owner, MutableMapping) else getattr(owner, name, None)
-                if inspect.isroutine(original) and not inspect.isbuiltin(original):
-                    yield owner, name, original
 
     def _like(self, original: Callable[..., Any], name: str) -> Callable[..., Any]:
         stand_in = self[name]
@@ -122,6 +122,21 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
 
 
 _JSON_TYPES = (str, int, float, list, dict, type(None))
+
+
+def replaceable(names: Iterable[str], holders: Iterable[object]) -> set[str]:
+    """Those of the tools that stand-ins can replace there."""
+    return {name for _, name, _ in _places(list(names), holders)}
+
+
+def _places(names: Iterable[str], holders: Iterable[object]) -> Iterator[tuple[object, str, Any]]:
+    for holder in holders:
+        members = holder if isinstance(holder, MutableMapping) else getattr(holder, "__dict__", {})
+        for owner in (holder, *(value for value in members.values() if type(value) is dict)):
+            for name in names:
+                tool = owner.get(name) if isinstance(owner, MutableMapping) else getattr(owner, name, None)
+                if functions_in(tool) or (inspect.isroutine(tool) and not inspect.isbuiltin(tool)):
+                    yield owner, name, tool
 
 
 def _put(holder: object, name: str, value: object) -> None:

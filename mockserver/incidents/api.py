@@ -55,7 +55,7 @@ def replay(
             with incident.tools().replacing(*subject.holders()):
                 pass
         except LookupError as error:
-            raise IncidentError(str(error)) from None
+            raise IncidentError(f"{error}. The real tool would run, so nothing was replayed.") from None
     return decide(incident)
 
 

@@ -1,7 +1,8 @@
 """Plays a recording to code that has changed since, and notes where that leaves it."""
 
+import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import cycle
 
 from stopreason import transcript as core
@@ -14,20 +15,31 @@ from stopreason.cassettes.replay.progress import Progress, answered_calls, follo
 from stopreason.engine import NoTurn
 from stopreason.incidents.readings import Reading
 from stopreason.protocol.content import text_of
+from stopreason.protocol.errors import is_retryable
+from stopreason.protocol.jsontext import encode
+from stopreason.protocol.redaction import Redactor
 from stopreason.protocol.request import Request
 from stopreason.rules import Violation
 from stopreason.scripts.builders import answer
 from stopreason.scripts.turn import Turn
-from stopreason.scripts.view import last_turn
+from stopreason.scripts.view import last_results, last_turn
 from stopreason.transcript import Verdict
 
 LEFT = "diverged"  # the kind of the verdict that ends a run which has left the recording
+_SHORTEST_QUOTE = 4
+# Where an error message says that a fault is, as far as one message or tool.
+_NAMED_PART = re.compile(r"(\w+)(?:\.(\d+))?(?:\.\w+)*: ")
 
 
 class Follower:
     """A request gets a recorded reply if it carries on the same conversation, even though it differs."""
 
-    def __init__(self, diagnosis: Diagnosis, reading: Reading, comparison: Comparison, any_prompt: bool) -> None:
+    def __init__(
+        self, diagnosis: Diagnosis, reading: Reading, comparison: Comparison, any_prompt: bool, avoid: Container[str]
+    ) -> None:
+        """`avoid` has the tools that no reply may call."""
+        self._avoid = avoid
+        self.is_sdk_retry: Callable[[], bool] = lambda: False  # of the request that is being answered
         self._thread = set(diagnosis.thread)
         # Another conversation that began alike would be played in place of the one that went wrong.
         others = [entry for entry in diagnosis.entries if entry not in self._thread]
@@ -61,13 +73,13 @@ class Follower:
         entry = self.progress.match(request)
         if entry is None and (failed := self.progress.failed_attempt(request)):
             self.changed_after_point |= self.is_past_point
-            return self._recorded(failed, request)
+            return self._recorded(failed, request) if self._fails_again(failed) else self._unrecorded(answer())
         objection = entry and self._lacks_tool(entry, request)
         if entry is None:
             self.changed_after_point |= self.is_past_point
             entry, objection = self._resembling(request)
         if entry and not objection:
-            self.refused_again |= _was_refused(entry) and not self.progress.difference(entry, request)
+            self.refused_again |= _was_refused(entry) and self._is_as_refused(entry, request)
             self.progress.mark_played(entry)
             self.turns_until[entry], self._last = len(self.played), entry
             return self._recorded(entry, request)
@@ -86,6 +98,29 @@ class Follower:
 
     def leftovers(self) -> list[Verdict]:
         return []
+
+    def _fails_again(self, failed: Entry) -> bool:
+        """An outage ends where the recording does, so that a retry can be a fix. A log may lack the SDK's own."""
+        diagnosis, error = self._diagnosis, failed.seen.turn and failed.seen.turn.error
+        if diagnosis.tail or failed is not diagnosis.point or (error and not is_retryable(error.status)):
+            return True
+        return self.is_sdk_retry() and len(self.progress.at_place[failed.place]) == 1
+
+    def _is_as_refused(self, entry: Entry, request: Request) -> bool:
+        """A date in the system prompt, or a tool's other output, does not mend a part that is unchanged."""
+        recorded, violation = entry.seen.request, entry.seen.violation
+        if recorded is None or violation is None or not self.progress.difference(entry, request):
+            return True
+        named = _NAMED_PART.match(violation.message)
+        if named is None or named[1] not in recorded.body:
+            return False
+        incidental = ["system"] * ("system" not in violation.message) + ["metadata"] * (named[1] != "metadata")
+        if named[1] != "messages":
+            incidental.append("messages.*.content.*.content")
+        elif named[2] is not None:
+            others = (at for at, message in enumerate(recorded.messages) if message.results and at != int(named[2]))
+            incidental += (f"messages.{at}.content.*.content" for at in others)
+        return not Comparison(incidental).difference(recorded, request, rebuilt=not entry.recorded.exact_request)
 
     def _join(self, request: Request) -> None:
         """A run may start from a stored history, in the middle of the recording."""
@@ -117,7 +152,13 @@ class Follower:
         said, prompt = text_of(last_turn(request)), prompt_of(entry)
         is_free = self._any_prompt and not self.played
         if prompt and not (is_free or prompt in said or self._comparison.same_text(prompt, said)):
-            return f"does not have the prompt of exchange {entry.number}"
+            if parent is None or not answered_calls(request) & parent.calls.keys():
+                return f"does not have the prompt of exchange {entry.number}"
+            if not _quotes_a_result(prompt, request, self._diagnosis.cassette.redactor()):
+                return (
+                    f"answers reply {parent.number}, where the recorded run was interrupted, so the fault was never "
+                    "put to the test. Make the run stop there as it did then"
+                )
         if parent is None or self._is_odd(parent) or not parent.calls:
             return None
         if answered_calls(recorded) & parent.calls.keys() and not answered_calls(request) & parent.calls.keys():
@@ -129,6 +170,8 @@ class Follower:
 
     def _lacks_tool(self, entry: Entry, request: Request) -> str | None:
         settings, recorded = request.settings, entry.seen.request
+        if real := [name for name in entry.calls.values() if name in self._avoid]:
+            return f"would get reply {entry.number}, which calls `{real[0]}`, and that tool has no stand-in"
         if not entry.calls or len(settings.tools) != len(settings.tools_by_name):
             return None
         # A model may call a tool that nobody offered.
@@ -143,7 +186,7 @@ class Follower:
         if turn is None or (_was_refused(entry) and not self.refused_again):
             return self._unrecorded(self._beyond(request))
         self.played.append(turn)
-        is_whole = entry.recorded.exact_reply and not entry.seen.fault
+        is_whole = entry.recorded.exact_reply and not entry.seen.fault and entry not in self._reading.instead
         return entry.seen.turn if is_whole and entry.seen.turn else turn
 
     def _unrecorded(self, turn: Turn) -> Turn:
@@ -161,6 +204,14 @@ class Follower:
 
 def _was_refused(entry: Entry) -> bool:
     return entry.seen.violation is not None and entry.seen.error is not None
+
+
+def _quotes_a_result(prompt: str, request: Request, redactor: Redactor) -> bool:
+    """Whether it is no user's prompt, but the old loop's way of sending what this request has as a result."""
+    results = [result for result in last_results(request) if len(result.strip()) >= _SHORTEST_QUOTE]
+    results += map(redactor.text, results[:])
+    quotes = [*results, *(encode(result)[1:-1].decode() for result in results), *answered_calls(request)]
+    return any(quote in prompt for quote in quotes)
 
 
 def _failed_calls(request: Request) -> set[str]:

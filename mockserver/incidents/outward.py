@@ -9,6 +9,7 @@ LONGEST_OPENING = 20  # every run plays it, and it must leave room under the loo
 def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | None = None) -> Report:
     """Every run replays the turns before the reply at fault, and then goes its own way. Raises as `fuzz` does."""
     __tracebackhide__ = True
+    result.require_stand_ins()
     run, incident = result.run, result.run.incident
     diagnosis, follower = incident.diagnosis, run.follower
     point = diagnosis.point or diagnosis.thread[-1]
@@ -19,4 +20,5 @@ def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | Non
     ended = sum(turn.stop == "end_turn" and not (turn.error or turn.faults) for turn in dropped)
     agent = incident.subject.agent(run.prompts[ended:] or run.prompts[-1:], incident.tools)
     budget = incident.max_requests or len(opening) + 100
-    return fuzz(agent, after=opening, seed=seed, examples=examples, max_requests=budget, ignore=diagnosis.waived)
+    avoid, waived = incident.limits.avoid, diagnosis.waived
+    return fuzz(agent, after=opening, seed=seed, examples=examples, max_requests=budget, ignore=waived, avoid=avoid)

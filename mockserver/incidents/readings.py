@@ -22,9 +22,11 @@ class Reading:
     # Replies that the history has lost, which come before those that it kept.
     lost: tuple[Turn, ...] = ()
     opening: Entry | None = None  # the exchange with the first prompt, if that is in an earlier conversation
+    all_prompts: bool = False  # a program gets every prompt, a line each
 
 
 def readings(diagnosis: Diagnosis) -> Iterator[Reading]:
+    """The first is the recording as it stands."""
     yield Reading()
     point = diagnosis.point
     if point is None or point.seen.request is None or diagnosis.violation is None:
@@ -37,8 +39,9 @@ def readings(diagnosis: Diagnosis) -> Iterator[Reading]:
         yield Reading(f"{guess} cut by max_tokens.", {parent: truncated(turn)})
         yield Reading(f"{guess} a refusal.", {parent: replace(turn, stop="refusal")})
     made = {call for entry in diagnosis.entries for call in entry.calls}
-    if diagnosis.violation.rule == "tool-result-unexpected" and not made.issuperset(diagnosis.violation.ids):
+    has_orphan = diagnosis.violation.rule == "tool-result-unexpected" and not made.issuperset(diagnosis.violation.ids)
+    if diagnosis.has_lost_turns or (has_orphan and not (parent and parent.recorded.exact_reply)):
         calling = [without_ids(each) for entry in diagnosis.entries if entry.calls and (each := editable(entry))]
-        if calling:
-            guess = "The history has lost the call that a result answers, so its other calls were played over and over."
+        if len(calling) > diagnosis.has_lost_turns:  # not only the one that was put back
+            guess = "The history may have lost any number of turns, so its calls were played over and over."
             yield Reading(guess, lost=tuple((calling * _LOST_ROUNDS)[:_LOST_ROUNDS]))

@@ -40,13 +40,14 @@ def source_of_test(incident: Incident, case: Case, finding: Finding, location: L
         agent = f"conversation(start, {prompts})" if case.prompts[1:] else f"lambda: start()({prompts})"
         first = f"monkeypatch.syspath_prepend({_relative(location.root, folder)})"
     waived, listed = sorted(incident.diagnosis.waived), "\n".join(imports)
+    avoid = f", avoid={_literal(incident.limits.avoid)}" if incident.limits.avoid else ""
     return (
         f'"""An incident of the kind `{finding.kind}`, shrunk by `stopreason replay --shrink`."""\n\n'
         f"{standard}\n\n{listed}\n\n\n{setup}"
         f"def test_{finding.kind.replace('-', '_')}(monkeypatch):\n"
         f"    {first}\n"
         f"    script = {script}\n"
-        f"    fuzz({agent}, only=script, ignore={_literal(waived)})\n"
+        f"    fuzz({agent}, only=script, ignore={_literal(waived)}{avoid})\n"
     )
 
 

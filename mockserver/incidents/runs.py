@@ -3,18 +3,21 @@
 import asyncio
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from stopreason.cassettes.replay import Comparison, RecordedTools
 from stopreason.cassettes.replay.conversations import Entry
-from stopreason.cassettes.replay.diagnosis import Diagnosis, prompt_of
+from stopreason.cassettes.replay.diagnosis import Diagnosis, first_prompt, prompt_of
+from stopreason.cassettes.replay.tools import replaceable
 from stopreason.checks import ON_REQUEST, Finding, check
 from stopreason.fake import FakeClaude
 from stopreason.incidents.follower import LEFT, Follower
 from stopreason.incidents.readings import Reading
 from stopreason.incidents.subject import Send, Subject
+from stopreason.protocol.jsontext import JSON
+from stopreason.scripts.inputs import call_target, is_client_tool
 from stopreason.strategies.agents import Outcome
 from stopreason.strategies.crashes import ending_faults
 from stopreason.strategies.fuzzing import open_bench
@@ -37,14 +40,45 @@ class Incident:
     comparison: Comparison
     prompt: str | None = None  # in place of the first recorded one
     max_requests: int | None = None
+    offered: dict[str, JSON] = field(default_factory=dict)  # the client tools in the runs so far, by name
 
     @property
     def budget(self) -> int:
         return self.max_requests or len(self.diagnosis.entries) + _SPARE_REQUESTS
 
     @cached_property
+    def _recorded_calls(self) -> list[ToolCall]:
+        """Those of the conversation that went wrong come first."""
+        thread = dict.fromkeys(self.diagnosis.thread)
+        others = [entry for entry in self.diagnosis.entries if entry not in thread]
+        return [call for entries in (thread, others) for call in Transcript([each.seen for each in entries]).calls]
+
+    @cached_property
+    def _called(self) -> set[str]:
+        return {name for entry in self.diagnosis.entries for name in entry.calls.values()}
+
+    @cached_property
+    def _needed(self) -> set[str]:
+        return {name for entry in self.diagnosis.thread for name in entry.calls.values()}
+
+    @property
+    def avoided(self) -> list[str]:
+        """With recorded tools, those that no reply may call, since no stand-in can replace them."""
+        if self.subject.holders is None:
+            return []
+        optional = (self._called | self.offered.keys()) - self._needed
+        return sorted(optional - replaceable(optional, self.subject.holders()))
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(avoid=[name for name in self.avoided if name in self.offered])
+
+    @property
     def calls(self) -> list[ToolCall]:
-        return Transcript([entry.seen for entry in self.diagnosis.thread]).calls
+        """What the stand-ins give. A tool with no recorded result gets one too: fuzzing may call it."""
+        names = (self._called | self.offered.keys()).difference(self.avoided)
+        calls = [call for call in self._recorded_calls if call.name in names]
+        return calls + [ToolCall("", name, {}) for name in sorted(names - {call.name for call in calls})]
 
     def tools(self) -> RecordedTools:
         return RecordedTools(self.calls)
@@ -53,7 +87,7 @@ class Incident:
         """Each thing that the user said, up to a refused request."""
         diagnosis = self.diagnosis
         first, point = opening or diagnosis.thread[0], diagnosis.point
-        yield first, self.prompt or prompt_of(first) or USUAL_PROMPT
+        yield first, self.prompt or first_prompt(first) or USUAL_PROMPT
         asked = {(first.conversation, first.place)}  # a retry is no new prompt
         for entry in diagnosis.thread:
             if diagnosis.violation and point and entry.number > point.number:
@@ -68,15 +102,27 @@ class Run:
     def __init__(self, incident: Incident, reading: Reading) -> None:
         self.incident, self.reading = incident, reading
         diagnosis, subject = incident.diagnosis, incident.subject
-        self.follower = Follower(diagnosis, reading, incident.comparison, incident.prompt is not None)
+        self.follower = Follower(diagnosis, reading, incident.comparison, incident.prompt is not None, incident.avoided)
         self.prompts: list[str] = []  # those that were sent
         self._waiting = dict(incident.prompts(reading.opening))
         prompts = list(self._waiting.values())
+        prompts = ["\n".join(prompts)] if reading.all_prompts else prompts
         fake = FakeClaude(player=self.follower, max_requests=incident.budget, ignore=diagnosis.waived)
         fake.engine.overrule = self.follower.overrule
-        self.outcome: Outcome = subject.run(subject.agent(prompts, incident.tools, self._when_due), fake, prompts[0])
+        self.follower.is_sdk_retry = lambda: fake.transcript.exchanges[-1].retry > 0
+        made: list[RecordedTools] = []
+
+        def tools() -> RecordedTools:
+            made.append(incident.tools())
+            return made[-1]
+
+        self.outcome: Outcome = subject.run(subject.agent(prompts, tools, self._when_due), fake, prompts[0])
         self.prompts = self.prompts or prompts[:1]
         self.transcript = fake.transcript
+        for settings in dict.fromkeys(each.request.settings for each in self.transcript.exchanges if each.request):
+            incident.offered |= {call_target(tool)[0]: tool for tool in settings.tools if is_client_tool(tool)}
+        # The tools whose results did not come from their stand-ins.
+        self.bypassed = sorted(_answered_tools(self.transcript) - made[-1].used) if made else []
         self.findings = [each for each in self._judged(fake.engine.budget.over > 0) if each.kind != LEFT]
 
     def _when_due(self, send: Send) -> Send:
@@ -107,5 +153,10 @@ class Run:
         played = list(map(Played, self.follower.played))
         trial = Trial(transcript, self.outcome, played, None, True, ran_away, None, [])
         agent = incident.subject.agent(self.prompts, incident.tools)
-        with open_bench(agent, Limits(), incident.budget, [*incident.diagnosis.waived]) as bench:
+        with open_bench(agent, incident.limits, incident.budget, [*incident.diagnosis.waived]) as bench:
             return Judge(bench).findings(trial)
+
+
+def _answered_tools(transcript: Transcript) -> set[str]:
+    whole = {each.number for each in transcript.exchanges if each.stop_reason == "tool_use"}
+    return {call.name for call in transcript.calls if call.asked_in in whole and call.answered_in and not call.is_error}

@@ -18,7 +18,6 @@ from stopreason.scripts.turn import Turn
 from stopreason.strategies import fuzzing
 from stopreason.strategies.agents import Agent, Function
 from stopreason.strategies.judge import Judge
-from stopreason.strategies.offer import Limits
 from stopreason.strategies.trials import Bench
 
 _USUAL_BUDGET = 100
@@ -58,6 +57,7 @@ def shrink(result: Result) -> tuple[Case, Finding]:
         raise IncidentError(f"only a reproduced incident can be shrunk, and the verdict is {result.verdict}")
     if not result.findings:
         raise IncidentError("no rule or check accounts for this fault, so only the recording itself can show it")
+    result.require_stand_ins()
     return _Shrinker(result.run, result.findings[0]).shrink()
 
 
@@ -99,10 +99,15 @@ class _Shrinker:
         return self._incident.subject.agent(case.prompts, case.tools)
 
     def _open_bench(self) -> AbstractContextManager[Bench]:
-        return fuzzing.open_bench(self._agent(self._case), Limits(), self._case.budget, self._waived)
+        return fuzzing.open_bench(self._agent(self._case), self._incident.limits, self._case.budget, self._waived)
 
     def _shorter_script(self) -> Script:
         case = self._case
+        if self._finding.kind == "abandoned" and self._incident.avoided:
+            # The fuzzer's shrinker tests a pause against a call to any tool, and some have no stand-in.
+            with self._open_bench() as self._bench:
+                fewest(list(case.turns), lambda kept: self._attempt(turns=tuple(kept)))
+            return self._case.script
         found = fuzzing.shrink(self._agent(case), case.script, self._finding.kind, ignore=self._waived)
         return found.script if found and found.script else case.script
 

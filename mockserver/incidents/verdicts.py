@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from stopreason.cassettes.replay.conversations import Entry
-from stopreason.cassettes.replay.diagnosis import is_odd, prompt_of
+from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.checks import Finding
+from stopreason.incidents.endings import gave_up, is_the_recorded_failure, is_the_sdks, raised_again
+from stopreason.incidents.lost_calls import orphaned, with_lost_calls
 from stopreason.incidents.readings import readings
 from stopreason.incidents.runs import Incident, Run
 from stopreason.incidents.subject import IncidentError
@@ -33,9 +35,20 @@ class Result:
     def transcript(self) -> Transcript:
         return self.run.transcript
 
+    def require_stand_ins(self) -> None:
+        """Before hundreds more runs."""
+        if self.run.bypassed:
+            raise IncidentError(f"{_bypass_warning(self.run)} So it is not shrunk or fuzzed.")
+
 
 def decide(incident: Incident) -> Result:
     result = _over_readings(incident, None)
+    if result.verdict != "reproduced" and (entry := orphaned(incident.diagnosis)):
+        result = _with_its_calls(result, entry)
+    if result.verdict != "reproduced" and _is_owed_prompts(result.run):
+        chat = _over_readings(result.run.incident, None, all_prompts=True)
+        result = chat if chat.verdict != "diverged" else result
+    incident = result.run.incident
     diagnosis, follower = incident.diagnosis, result.run.follower
     first, begun = diagnosis.entries[0], diagnosis.thread[0]
     began_as_recorded = follower.has_played(begun) and not (follower.difference and follower.difference[0] is begun)
@@ -46,14 +59,40 @@ def decide(incident: Incident) -> Result:
     return whole if whole.verdict != "diverged" else result
 
 
-def _over_readings(incident: Incident, opening: Entry | None) -> Result:
-    """A fault under any reading counts. Failing that, so does getting past it under any."""
-    results = []
+def _with_its_calls(result: Result, entry: Entry) -> Result:
+    """A run that was never given the lost call has not been tested, unless it began from the stored history."""
+    incident, first = result.run.incident, next(iter(result.transcript.exchanges), None)
+    if result.findings or (first and first.request and any(m.role == "assistant" for m in first.request.messages)):
+        return result
+    usable = {name: tool for name, tool in incident.offered.items() if name not in incident.avoided}
+    if mended := with_lost_calls(incident.diagnosis, entry, usable):
+        return _over_readings(replace(incident, diagnosis=mended), None)
+    message = "The fault was never put to the test: the history has lost a call, and there is no tool to call instead."
+    return replace(result, verdict="diverged", message=message)
+
+
+def _is_owed_prompts(run: Run) -> bool:
+    """Whether a program ended without what the user said later."""
+    incident = run.incident
+    later = list(incident.prompts(None))[1:] if incident.subject.words else []
+    return not all(run.follower.has_played(entry) for entry, _ in later)
+
+
+def _over_readings(incident: Incident, opening: Entry | None, all_prompts: bool = False) -> Result:
+    """A fault under any reading counts. Failing that, so does getting past it under one that stands in for the log."""
+    results: list[Result] = []
     for reading in readings(incident.diagnosis):
-        results.append(_result(Run(incident, replace(reading, opening=opening))))
-        if results[-1].verdict == "reproduced":
-            return results[-1]
+        result = _result(Run(incident, replace(reading, opening=opening, all_prompts=all_prompts)))
+        if result.verdict == "reproduced":
+            return result
+        # A loop that gives up on whole calls also stops at cut ones, and that is no fix.
+        if not results or result.findings or any(_answered(results[0].run, entry) for entry in reading.instead):
+            results.append(result)
     return min(results, key=lambda result: (not result.findings, not result.ok))
+
+
+def _answered(run: Run, entry: Entry) -> bool:
+    return any(call.answered_in and call.id in entry.calls for call in run.transcript.calls)
 
 
 def _result(run: Run) -> Result:
@@ -82,11 +121,14 @@ def _verdict(run: Run) -> tuple[Name, str]:
     if unplayed and not _got_past(run):
         return "diverged", f"The run {ending} before exchange {unplayed.number} of the recording."
     if diagnosis.violation:
-        if _missed_an_interruption(run):
-            cause = "the recorded run was interrupted before it answered its calls, and this one was not"
-            return "diverged", f"The fault was never put to the test: {cause}. Make the tool raise as it did then."
         return "fixed", f"{symptom} The run got past that."
+    if diagnosis.exception and (loss := gave_up(run)):
+        return "diverged", f"{symptom} This run raised nothing, but {loss}."
     raises_now = outcome.ending == "raised" and diagnosis.exception is None
+    if raises_now and is_the_recorded_failure(run):
+        return "reproduced", f"{symptom} There this run {ending}."
+    if raises_now and is_the_sdks(run):
+        return "followed", f"{symptom} There this run {ending}, as the recorded one may have."
     if diagnosis.point and (diagnosis.exception or unplayed or follower.changed_after_point or raises_now):
         return "fixed", f"{symptom} This run {ending if raises_now else 'came to an end'}, with no fault."
     if follower.difference:
@@ -112,9 +154,7 @@ def _is_same_fault(run: Run, at_end: bool) -> bool:
         return False
     if diagnosis.exception is None:
         return bool(kinds)
-    printed = run.outcome.error is None and diagnosis.exception in run.outcome.output
-    raised = run.outcome.ending == "raised" and (printed or run.outcome.cause == diagnosis.exception)
-    return (raised and at_end) or "runaway" in kinds
+    return (at_end and raised_again(run, diagnosis.exception)) or "runaway" in kinds
 
 
 def _got_past(run: Run) -> bool:
@@ -126,11 +166,9 @@ def _got_past(run: Run) -> bool:
     return parent is not None and follower.has_played(parent) and (is_odd(parent) or parent in run.reading.instead)
 
 
-def _missed_an_interruption(run: Run) -> bool:
-    point = run.incident.diagnosis.point
-    if point is None or point.parent is None or is_odd(point.parent) or point.parent in run.reading.instead:
-        return False
-    return bool(point.parent.calls and prompt_of(point))
+def _bypass_warning(run: Run) -> str:
+    names = ", ".join(f"`{name}`" for name in run.bypassed)
+    return f"The real tool may have run: the loop sent a result for {names} without calling the stand-in."
 
 
 def _notes(run: Run, verdict: Name) -> Iterator[str]:
@@ -138,6 +176,13 @@ def _notes(run: Run, verdict: Name) -> Iterator[str]:
     yield from diagnosis.cassette.notes
     if run.reading.guess:
         yield run.reading.guess
+    if run.reading.all_prompts:
+        yield "The program was given all the prompts, a line each."
+    if run.bypassed:
+        yield _bypass_warning(run)
+    if verdict == "reproduced" and diagnosis.violation and diagnosis.violation.rule == "text-empty":
+        if diagnosis.point and diagnosis.point.parent and not diagnosis.point.parent.recorded.exact_reply:
+            yield "The log does not say whether an empty text block came with a reply. Drop those, whoever made them."
     if verdict != "fixed":
         return
     if follower.difference and diagnosis.point and (entry := follower.difference[0]).number < diagnosis.point.number:
