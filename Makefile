@@ -1,4 +1,4 @@
-# Every target does its own set-up: Python 3.11 or later and make are all that it needs.
+# Every target does its own set-up: Python 3.15 or later and make are all that it needs.
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := PATH="$(CURDIR)/.tools/bin:$$PATH" $(UV) run --quiet

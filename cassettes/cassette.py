@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stopreason.cassettes.exchange import Exchange
 from stopreason.protocol.documents import DocumentError, FilePath
 from stopreason.protocol.redaction import Redactor
+lazy from stopreason.cassettes.writing import save  # which imports this module
 
-Patterns: TypeAlias = Iterable[str | re.Pattern[str]]
+type Patterns = Iterable[str | re.Pattern[str]]
 
 
 class CassetteError(DocumentError):
@@ -50,6 +51,4 @@ class Cassette:
         self, path: FilePath, *, redact: Patterns = (), format: Literal["stopreason", "vcrpy"] = "stopreason"
     ) -> None:
         """Writes the whole file or nothing, always without keys and tokens. `redact` adds patterns of your own."""
-        from stopreason.cassettes.writing import save  # which imports this module
-
         save(self, path, self.redactor(redact), format)

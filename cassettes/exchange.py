@@ -21,7 +21,7 @@ _STREAM_START = re.compile(rb"\s*(?:event|data|id|retry|):")
 class _SpelledOutLater:
     """Stands behind the `request` of an exchange that was given a `SplicedRequest`, until that is first read."""
 
-    def __get__(self, exchange: "Exchange | None", owner: type | None = None) -> JSON | None:
+    def __get__(self, exchange: Exchange | None, owner: type | None = None) -> JSON | None:
         if exchange is None:
             return None  # the default
         exchange.request = exchange._spliced.spelled_out()
@@ -73,7 +73,7 @@ class Exchange:
         *,
         url: str = MESSAGES_URL,
         **fields: Any,
-    ) -> "Exchange":
+    ) -> Exchange:
         """From traffic as it was on the wire, all headers included. `fields` are `timing`, `started`, `dropped`."""
         request = _json_object(request_body) if isinstance(request_body, bytes) else request_body
         return cls(

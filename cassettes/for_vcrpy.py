@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from stopreason.cassettes.cassette import Patterns
 from stopreason.cassettes.exchange import Exchange, is_messages_url
@@ -14,20 +14,18 @@ from stopreason.protocol.jsontext import JSON, BadJSON
 from stopreason.protocol.redaction import Redactor
 from stopreason.protocol.request import parse
 
-_VCR = TypeVar("_VCR")
-
 # vcrpy records other services too, whose clients need these.
 _ALSO_KEPT = ("location", "link", "etag", "last-modified", "content-disposition", "content-range")
 
 
-def configure(
-    vcr: _VCR,
+def configure[VCR](
+    vcr: VCR,
     *,
     redact: Patterns = (),
     keep_headers: Iterable[str] = (),
     ignore_paths: Iterable[str] = (),
     ignore_patterns: Patterns = (),
-) -> _VCR:
+) -> VCR:
     """Adds the matcher and the filters to a `vcr.VCR`, after any that it has, and returns it."""
     config: Any = vcr
     scrubber = Scrubber(redact, keep_headers)

@@ -10,6 +10,7 @@ from stopreason.cassettes import native
 from stopreason.cassettes.cassette import Cassette, CassetteError
 from stopreason.protocol.documents import MAX_FILE_BYTES, FilePath, read_bytes, reading, to_text
 from stopreason.protocol.jsontext import BadJSON
+lazy from stopreason.cassettes.importers import detection
 
 
 def load(path: FilePath) -> Cassette:
@@ -42,8 +43,6 @@ def _is_as_written(raw: bytes) -> bool:
 def _read(raw: bytes) -> Cassette:
     if _is_as_written(raw):
         return native.read(BytesIO(raw))
-    from stopreason.cassettes.importers import detection
-
     try:
         return detection.read(to_text(raw).replace("\r\n", "\n").replace("\r", "\n"))
     except BadJSON as error:

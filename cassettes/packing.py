@@ -92,7 +92,9 @@ def _without_repeats(
             continue
         source, start = seen[digests[position]]
         theirs = map(source.digests.__getitem__, range(start, len(source.digests)))
-        length = sum(takewhile(bool, map(eq, theirs, map(digests.__getitem__, range(position, len(digests))))))
+        length = sum(
+            takewhile(bool, map(eq, theirs, map(digests.__getitem__, range(position, len(digests))), strict=False))
+        )
         slices.append(Slice(len(new), source.request_id, start, start + length))
         position += length
         if length > max(len(source.digests) // 2, 8):

@@ -10,7 +10,7 @@ class Spliced:
 
     __slots__ = ("_items", "length", "parts")
 
-    def __init__(self, parts: "list[tuple[Spliced | list[Any], int, int]]") -> None:
+    def __init__(self, parts: list[tuple[Spliced | list[Any], int, int]]) -> None:
         self.parts = parts
         self.length = sum([stop - start for _, start, stop in parts])
         self._items: list[Any] | None = None

@@ -19,6 +19,7 @@ from stopreason.cassettes.packing import Packer
 from stopreason.protocol.documents import FilePath, reading
 from stopreason.protocol.jsontext import BadJSON, decode, encode
 from stopreason.protocol.redaction import Redactor
+lazy from stopreason.cassettes.vcrpy_writer import vcrpy_file
 
 
 class CassetteWriter:
@@ -94,8 +95,6 @@ def _end_of_cut_line(file: FileIO) -> bytes:
 
 def save(cassette: Cassette, path: FilePath, redactor: Redactor, format: str) -> None:
     if format == "vcrpy":
-        from stopreason.cassettes.vcrpy_writer import vcrpy_file
-
         parts = vcrpy_file(cassette, redactor, as_json=Path(path).suffix == ".json")
     elif format == "stopreason":
         parts = _lines(cassette, redactor)

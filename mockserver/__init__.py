@@ -1,31 +1,85 @@
 """A strict fake of the Anthropic Messages API, and a test kit for agent loops."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+# Lazy, because pytest imports this package in every run.
+lazy import stopreason.cassettes as cassettes  # noqa: F401
+lazy import stopreason.strategies as strategies  # noqa: F401
+lazy from stopreason.checks import Finding
+lazy from stopreason.fake import FakeClaude
+lazy from stopreason.report import AgentBug, ScriptError
+lazy from stopreason.rules import Violation, lint
+lazy from stopreason.scripts.builders import (
+    answer,
+    call,
+    cited,
+    compaction,
+    computed,
+    error,
+    fallback,
+    pause,
+    recorded,
+    redacted_thinking,
+    refuse,
+    reply,
+    say,
+    structured,
+    thinking,
+    truncated,
+)
+lazy from stopreason.scripts.files import ScriptFileError, load_script, save_script
+lazy from stopreason.scripts.script import Script, route
+lazy from stopreason.scripts.server_tools import (
+    code_execution,
+    mcp_call,
+    server_tool,
+    tool_search,
+    web_fetch,
+    web_search,
+)
+lazy from stopreason.scripts.turn import Turn
+lazy from stopreason.scripts.view import RequestView
+lazy from stopreason.strategies import FuzzError, Report, conversation, fuzz, spy
+lazy from stopreason.transcript import Transcript
 
-if TYPE_CHECKING:
-    from stopreason._exports import *  # noqa: F403
-    from stopreason.strategies import FuzzError as FuzzError
-    from stopreason.strategies import Report as Report
-    from stopreason.strategies import conversation as conversation
-    from stopreason.strategies import fuzz as fuzz
-    from stopreason.strategies import spy as spy
-else:
-    # pytest imports this package in every run, so its names load on first use: the fuzzer's apart from the rest.
-    _FUZZER = ("FuzzError", "Report", "conversation", "fuzz", "spy")
-
-    def __getattr__(name: str) -> Any:
-        if name in ("cassettes", "strategies"):
-            return import_module(f"stopreason.{name}")
-        if name in _FUZZER:
-            globals()[name] = getattr(import_module("stopreason.strategies"), name)
-        if name == "__all__" or not name.startswith("_"):
-            exports = import_module("stopreason._exports")
-            globals().update({export: getattr(exports, export) for export in exports.__all__})
-            globals()["__all__"] = [*exports.__all__, *_FUZZER]
-        if name not in globals():
-            raise AttributeError(f"module 'stopreason' has no attribute {name!r}")
-        return globals()[name]
-
-    def __dir__() -> list[str]:
-        return [*__getattr__("__all__"), "cassettes", "strategies"]
+__all__ = [
+    "AgentBug",
+    "FakeClaude",
+    "Finding",
+    "FuzzError",
+    "Report",
+    "RequestView",
+    "Script",
+    "ScriptError",
+    "ScriptFileError",
+    "Transcript",
+    "Turn",
+    "Violation",
+    "answer",
+    "call",
+    "cited",
+    "code_execution",
+    "compaction",
+    "computed",
+    "conversation",
+    "error",
+    "fallback",
+    "fuzz",
+    "lint",
+    "load_script",
+    "mcp_call",
+    "pause",
+    "recorded",
+    "redacted_thinking",
+    "refuse",
+    "reply",
+    "route",
+    "save_script",
+    "say",
+    "server_tool",
+    "spy",
+    "structured",
+    "thinking",
+    "tool_search",
+    "truncated",
+    "web_fetch",
+    "web_search",
+]

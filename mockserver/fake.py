@@ -17,6 +17,7 @@ from stopreason.engine import Budget, Engine, Player, ScriptPlayer
 from stopreason.report import AgentBug, ScriptError
 from stopreason.scripts.script import Script, Turns
 from stopreason.transcript import Transcript, Verdict
+lazy from stopreason.adapters.routers import Mounted
 
 if TYPE_CHECKING:
     import respx
@@ -64,7 +65,7 @@ class FakeClaude:
                 self.engine.budget = Budget(script.max_requests)
         return self
 
-    def replay(self, recording: "str | os.PathLike[str] | Cassette", **options: Any) -> Any:
+    def replay(self, recording: str | os.PathLike[str] | Cassette, **options: Any) -> Any:
         """Answers from a recording, and fails on a request that differs from the recorded one."""
         return import_module("stopreason.cassettes.replay").start(self, recording, **options)
 
@@ -93,10 +94,8 @@ class FakeClaude:
         """A transport for a sync or async client of "httpx" or "httpx2"; by default, the newer one installed."""
         return explicit_transport(import_module(library) if library else httpx_libraries()[-1], self._target)
 
-    def mount(self, router: "respx.Router") -> "respx.Route":
+    def mount(self, router: respx.Router) -> respx.Route:
         """Adds the fake to a respx router, after its other routes. It then logs the SDK's calls, on httpx2 too."""
-        from stopreason.adapters.routers import Mounted
-
         if self._interception is None:
             raise RuntimeError("mount the fake while it is active: respx alone lets httpx2 clients reach the real API")
         mounted = self._interception.target = Mounted(router, self._target, self._interception.hosts.base_of)

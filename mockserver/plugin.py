@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from stopreason.fake import FakeClaude
 
 _OFFLINE = "block calls to the real API, and fail each test that makes one"
-_FAKE: "pytest.StashKey[FakeClaude]" = pytest.StashKey()
-_ENVIRONMENT: "pytest.StashKey[dict[str, tuple[str | None, str]]]" = pytest.StashKey()
+_FAKE: pytest.StashKey[FakeClaude] = pytest.StashKey()
+_ENVIRONMENT: pytest.StashKey[dict[str, tuple[str | None, str]]] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -57,7 +57,7 @@ def _use_fixture(item: pytest.Function, fixture: str) -> None:
 
 
 @pytest.fixture
-def _stopreason_cassette(request: pytest.FixtureRequest, claude: "FakeClaude") -> Iterator[None]:
+def _stopreason_cassette(request: pytest.FixtureRequest, claude: FakeClaude) -> Iterator[None]:
     from stopreason.cassettes.recording.marker import for_test
 
     marker = request.node.get_closest_marker("cassette")
@@ -66,7 +66,7 @@ def _stopreason_cassette(request: pytest.FixtureRequest, claude: "FakeClaude") -
 
 
 @pytest.fixture
-def claude(request: pytest.FixtureRequest) -> "Iterator[FakeClaude]":
+def claude(request: pytest.FixtureRequest) -> Iterator[FakeClaude]:
     """A fake Anthropic API that every client in the test talks to. Script it with `claude.script(...)`."""
     from stopreason.fake import FakeClaude
 
@@ -82,7 +82,7 @@ def claude(request: pytest.FixtureRequest) -> "Iterator[FakeClaude]":
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     """Verifies as part of the test, so that a fault is a failure and not an error at teardown."""
     __tracebackhide__ = True
     try:
@@ -99,7 +99,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
     """A `monkeypatch` that is undone after the fake has closed puts the fake's own variables back."""
     try:
         yield

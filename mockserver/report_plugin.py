@@ -76,7 +76,7 @@ class ReportPlugin:
             self._summary = f"stopreason cannot write {self._path}: {error.strerror}"
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
-    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._summary:
             terminalreporter.write_sep("-", self._summary)
 

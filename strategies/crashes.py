@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from inspect import getargvalues
 from traceback import walk_tb
 from types import FrameType, TracebackType
-from typing import Any, TypeAlias
+from typing import Any
 
 from stopreason.adapters.callers import is_user_code, user_line
 from stopreason.checks import Finding
@@ -21,7 +21,7 @@ from stopreason.scripts.inputs import schema_error
 from stopreason.strategies.agents import Outcome
 from stopreason.transcript import Exchange, Transcript
 
-Allowed: TypeAlias = Iterable[type[BaseException] | str]
+type Allowed = Iterable[type[BaseException] | str]
 
 _BAD_DATA = (json.JSONDecodeError, UnicodeError)
 _ACCIDENTS = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import count, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import structs
 
@@ -25,7 +25,7 @@ from stopreason.strategies.spied_runs import spied_faults
 from stopreason.strategies.trials import Bench, Trial
 from stopreason.transcript import Exchange, Transcript
 
-Invariant: TypeAlias = Callable[[Transcript], object]
+type Invariant = Callable[[Transcript], object]
 
 KINDS = ("runaway", "pairing", "invalid", "crash", "abandoned", "truncated-call", "cut-stream", "repeated-call")
 

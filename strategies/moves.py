@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stopreason.scripts.builders import (
     cited,
@@ -20,8 +20,8 @@ _BEFORE_STOP_REASON = -2
 
 
 # What a loop should do next: answer the calls, resume, take it as the end, or cope with a failed request.
-Family: TypeAlias = Literal["calls", "pause", "ending", "failure"]
-Build: TypeAlias = Callable[[Maker], Turn]
+type Family = Literal["calls", "pause", "ending", "failure"]
+type Build = Callable[[Maker], Turn]
 
 _CALLS: dict[str, Build] = {
     PLAIN_CALL: lambda m: m.call(),

@@ -4,7 +4,6 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import count, cycle
-from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -17,7 +16,7 @@ from stopreason.strategies.moves import MOVES, PLAIN_ANSWER
 from stopreason.strategies.offer import Limits, Offer
 from stopreason.transcript import Transcript, Verdict
 
-ToolFault: TypeAlias = tuple[str, str]  # a spied tool, and what goes wrong in its first run
+type ToolFault = tuple[str, str]  # a spied tool, and what goes wrong in its first run
 
 
 class Step(Struct, frozen=True):

@@ -4,6 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn
+
 STAGES = ("first replies", "later replies", "endless replies", "combinations")
 
 
@@ -13,9 +16,6 @@ def progress(title: str) -> Iterator[Callable[[int, str], None]]:
     if not (sys.stderr and sys.stderr.isatty()):
         yield lambda stage, status: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[status]}")
     console = Console(file=sys.stderr)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:

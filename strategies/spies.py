@@ -8,12 +8,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pkgutil import resolve_name
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from stopreason.transcript import Transcript
 
-Tools: TypeAlias = MutableMapping[str, Any] | Iterable[str]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type Tools = MutableMapping[str, Any] | Iterable[str]
 
 FAULTS = ("raise", "raise blank", "empty", "huge", "stall")
 _RESULTS = {"empty": "", "huge": "A long result. " * 14_000}
@@ -39,7 +38,7 @@ class _Watch:
 _watches: list[_Watch] = []
 
 
-def spy(tool: _Function, name: str | None = None) -> _Function:
+def spy[Function: Callable[..., Any]](tool: Function, name: str | None = None) -> Function:
     """Wraps a tool's function, sync or async. `name` is the tool's, if it differs. Outside `fuzz` it does nothing."""
     tool_name = name or tool.__name__
 
@@ -61,7 +60,7 @@ def spy(tool: _Function, name: str | None = None) -> _Function:
 
     wrapper = spied_async if inspect.iscoroutinefunction(tool) else spied
     vars(wrapper)["is_spy"] = True
-    return cast("_Function", wrapper)
+    return cast("Function", wrapper)
 
 
 @contextmanager

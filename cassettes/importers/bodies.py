@@ -4,7 +4,12 @@ import binascii
 import re
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from io import BytesIO
 from typing import Any, NamedTuple
+lazy from compression import zstd
+
+lazy import brotli
 
 from stopreason.protocol import sse
 from stopreason.protocol.documents import GZIP_MAGIC, MEGABYTE, Allowance
@@ -42,7 +47,7 @@ def decompress(body: bytes, headers: dict[str, str], allowance: Allowance) -> by
     if body.startswith((GZIP_MAGIC, b"x\x9c", b"x\x01", b"x\xda", b"x^")):
         return allowance.inflate(body)
     if body.startswith(b"\x28\xb5\x2f\xfd"):
-        raise ValueError("a body is compressed with zstd, which is not supported; record with decompression on")
+        return _unzstd(body, allowance)
     return _unbrotli(body, allowance) if encoding == "br" else body
 
 
@@ -59,8 +64,6 @@ def unpack_reply(body: bytes, headers: dict[str, str], allowance: Allowance) -> 
 
 
 def _unbrotli(body: bytes, allowance: Allowance) -> bytes:
-    import brotli
-
     unpacker, parts, rest = brotli.Decompressor(), [], body
     try:
         while part := unpacker.process(rest, output_buffer_limit=MEGABYTE):
@@ -71,6 +74,18 @@ def _unbrotli(body: bytes, allowance: Allowance) -> bytes:
         if not body.isascii():
             raise ValueError("a body has damaged brotli data") from None
     return b"".join(parts) or body
+
+
+def _unzstd(body: bytes, allowance: Allowance) -> bytes:
+    parts = []
+    try:
+        with zstd.open(BytesIO(body)) as file, suppress(EOFError):  # a body that was cut gives what there is of it
+            while part := file.read1(MEGABYTE):
+                allowance.spend(len(part))
+                parts.append(part)
+    except zstd.ZstdError:
+        raise ValueError("a body has damaged zstd data") from None
+    return b"".join(parts)
 
 
 def _bedrock_frames(body: bytes) -> Iterator[bytes]:

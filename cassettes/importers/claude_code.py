@@ -26,7 +26,7 @@ _STATUSES = {
 class _Reply:
     """All the lines that share a message id."""
 
-    first: "_Line"
+    first: _Line
     fields: JSON = field(default_factory=dict)
     blocks: dict[bytes, JSON] = field(default_factory=dict)  # by their text, as a resumed session repeats lines
     history: Spliced | None = None  # up to and including this reply
@@ -36,7 +36,7 @@ class _Reply:
 class _Line:
     number: int
     record: JSON
-    parent: "_Line | None"  # the nearest that is a user's line or a reply's
+    parent: _Line | None  # the nearest that is a user's line or a reply's
     blocks: list[JSON]
     reply: _Reply | None = None
 

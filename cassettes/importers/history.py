@@ -13,6 +13,7 @@ from stopreason.cassettes.importers.traffic import header_map
 from stopreason.protocol.documents import DocumentError
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.redaction import credentials
+lazy from stopreason.rules.request_shape import FIELDS  # brings in every rule, which other formats do not need
 
 _SDK_ARGUMENTS = {"betas", "extra_body", "extra_headers", "extra_query", "timeout"}
 _LOG_FIELDS = re.compile(
@@ -101,8 +102,6 @@ def _exchanges(found: list[Found], cassette: Cassette) -> list[Exchange]:
 
 def _request(record: JSON, context: JSON) -> Exchange:
     """A field that the API does not know stays, as it may be the fault, unless this is plainly more than a body."""
-    from stopreason.rules.request_shape import FIELDS  # brings in every rule, which other formats do not need
-
     unknown = {name for name in record.keys() - FIELDS.keys() - _SDK_ARGUMENTS if not name.startswith("anthropic_")}
     is_more = any(map(_LOG_FIELDS.fullmatch, unknown)) or (bool(unknown) and "max_tokens" not in record)
     not_sent = _SDK_ARGUMENTS | unknown if is_more else _SDK_ARGUMENTS

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,8 +14,6 @@ from stopreason.cassettes.exchange import MESSAGES_URL, Exchange, is_messages_ur
 from stopreason.cassettes.importers.bodies import as_bytes, decompress, unpack_reply
 from stopreason.protocol.documents import Allowance, DocumentError
 from stopreason.protocol.redaction import PLACEHOLDER, Redactor, credentials
-
-T = TypeVar("T")
 
 
 class Traffic:
@@ -26,7 +24,7 @@ class Traffic:
         self._allowance = allowance
         self._place = ""
 
-    def entries(self, items: Iterable[Any], shape: type[T]) -> Iterator[T]:
+    def entries[T](self, items: Iterable[Any], shape: type[T]) -> Iterator[T]:
         """Each item, checked against its shape. Errors and notes name the entry that is being read."""
         for number, item in enumerate(items, 1):
             self._place = f"entry {number}"

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from stopreason.cassettes.exchange import Exchange
 from stopreason.protocol.documents import Allowance, DocumentError
+lazy from stopreason.cassettes.importers.bodies import unpack_reply
 
 Chunks = list[tuple[bytes, float]]  # each with the seconds since the request
 
@@ -16,7 +17,7 @@ Chunks = list[tuple[bytes, float]]  # each with the seconds since the request
 class Capture:
     """`done` is called once, when the reply has ended in whatever way. Header names are in lower case."""
 
-    def __init__(self, done: "Callable[[Capture], object]") -> None:
+    def __init__(self, done: Callable[[Capture], object]) -> None:
         self.url = ""
         self.request_headers: dict[str, str] = {}
         self.request_body = b""
@@ -91,7 +92,5 @@ def _uncompressed(chunks: Chunks, headers: dict[str, str]) -> Chunks:
 
 def _from_bedrock(frames: bytes) -> bytes:
     """Bedrock's events are in base64, where no secret would be found."""
-    from stopreason.cassettes.importers.bodies import unpack_reply
-
     events = unpack_reply(frames, {}, Allowance(len(frames)))
     return b"" if events == frames else events

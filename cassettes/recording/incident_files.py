@@ -32,7 +32,7 @@ class Incident:
     outcome: Outcome | None
 
     @classmethod
-    def of(cls, kind: str, conversations: Iterable[Conversation], outcome: Outcome | None = None) -> "Incident | None":
+    def of(cls, kind: str, conversations: Iterable[Conversation], outcome: Outcome | None = None) -> Incident | None:
         held = [each for each in conversations if each.kept]
         if not held:
             return None

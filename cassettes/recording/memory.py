@@ -67,7 +67,7 @@ class Memory:
         settings, messages = _split(body)
         followed = filter(None, map(self._links.get, _leads(body, settings, messages)))
         conversation = next(followed, None) or Conversation()
-        shared = sum(takewhile(bool, map(eq, conversation.latest, messages)))
+        shared = sum(takewhile(bool, map(eq, conversation.latest, messages, strict=False)))
         servers = {"mcp_servers": decode(settings["mcp_servers"])} if "mcp_servers" in settings else None
         kept = Kept(
             # A copy, which is without the parsed reply that `exchange` has cached.

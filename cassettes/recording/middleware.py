@@ -33,7 +33,7 @@ _MOST_JOBS = 1000
 class _Block:
     """What was called inside one `watch`. It keeps nothing alive, as it may last as long as the process."""
 
-    recorder: "Recorder"
+    recorder: Recorder
     began: float = field(default_factory=time.monotonic)
     conversations: WeakKeyDictionary[Conversation, None] = field(default_factory=WeakKeyDictionary)
     captures: WeakSet[Capture] = field(default_factory=WeakSet)

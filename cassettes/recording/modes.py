@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 from uuid import uuid4
 
 from stopreason.cassettes.cassette import CassetteError, Patterns
@@ -25,8 +25,9 @@ from stopreason.protocol.request import Request
 from stopreason.report.text import counted
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Verdict
+lazy from stopreason.cassettes.recording.live import live  # a replay needs no proxy
 
-Mode: TypeAlias = Literal["none", "once", "new_episodes", "all", "rewrite"]
+type Mode = Literal["none", "once", "new_episodes", "all", "rewrite"]
 
 
 @scope
@@ -61,8 +62,8 @@ def inserted(
 
     `command` says how to run in a mode. `passed` is for failures that are not raised inside the block.
     """
-    if mode not in get_args(Mode):
-        raise ValueError(f"the record mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
+    if mode not in get_args(Mode.__value__):
+        raise ValueError(f"the record mode must be one of {', '.join(get_args(Mode.__value__))}, not {mode!r}")
     signature(Replay).bind(None, **options)  # a mistyped option is found before a recording is paid for
     if mode != "none" and not (mode == "once" and path.exists()):
         extended = mode == "new_episodes" and path.exists()
@@ -116,8 +117,6 @@ class _Take:
 
     @contextmanager
     def recording(self, upstream: str | None, passed: Callable[[], bool]) -> Iterator[bool]:
-        from stopreason.cassettes.recording.live import live  # a replay needs no proxy
-
         __tracebackhide__ = True
         fake, succeeded = self._fake, False
         with reading(self._path, CassetteError):

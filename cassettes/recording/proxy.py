@@ -71,7 +71,7 @@ class Proxy:
             if not path.startswith("/") or ".." in unquote(path).replace("\\", "/").split("/"):
                 raise ValueError
             url = at_upstream(self.upstream, path, scope["query_string"].decode("latin-1"))
-        except (ValueError, httpx.InvalidURL):
+        except ValueError, httpx.InvalidURL:
             return await _refuse(send, 400, "that path is not below the upstream's base URL.")
         upload = _Upload(receive)
         relay = asyncio.create_task(self._relay(scope, url, headers, upload, send))
@@ -121,7 +121,7 @@ class Proxy:
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         )
 
-    async def _relay(self, scope: Any, url: str, headers: dict[str, str], upload: "_Upload", send: Any) -> None:
+    async def _relay(self, scope: Any, url: str, headers: dict[str, str], upload: _Upload, send: Any) -> None:
         recorded = is_recorded(scope["method"], url)
         content: bytes | AsyncIterator[bytes] | None = upload.pieces()
         if recorded or not {"content-length", "transfer-encoding"} & headers.keys():

@@ -4,28 +4,24 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial, wraps
 from inspect import isasyncgenfunction, isclass, iscoroutinefunction, isgeneratorfunction
-from typing import Any, Generic, ParamSpec, TypeVar, cast
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
-_F = TypeVar("_F", bound=Callable[..., Any])
+from typing import Any, cast
 
 
-class Scope(Generic[_T]):
+class Scope[T]:
     """`contextmanager` alone would end the block before a coroutine had begun to run."""
 
-    def __init__(self, new: Callable[[], AbstractContextManager[_T]]) -> None:
+    def __init__(self, new: Callable[[], AbstractContextManager[T]]) -> None:
         self._new = new
         self._first = new()
 
-    def __enter__(self) -> _T:
+    def __enter__(self) -> T:
         return self._first.__enter__()
 
     def __exit__(self, *exception: Any) -> None:
         __tracebackhide__ = True
         self._first.__exit__(*exception)
 
-    def __call__(self, function: _F) -> _F:
+    def __call__[F: Callable[..., Any]](self, function: F) -> F:
         if isclass(function) or isgeneratorfunction(function) or isasyncgenfunction(function):
             raise TypeError("only a function or a coroutine function can be decorated; use `with` inside this one")
 
@@ -37,14 +33,14 @@ class Scope(Generic[_T]):
             with self._new():
                 return await function(*arguments, **keywords)
 
-        return cast(_F, wraps(function)(run_async if iscoroutinefunction(function) else run))
+        return cast(F, wraps(function)(run_async if iscoroutinefunction(function) else run))
 
 
-def scope(generator: Callable[_P, Iterator[_T]]) -> Callable[_P, Scope[_T]]:
+def scope[**P, T](generator: Callable[P, Iterator[T]]) -> Callable[P, Scope[T]]:
     managed = contextmanager(generator)
 
     @wraps(generator)
-    def new(*arguments: _P.args, **keywords: _P.kwargs) -> Scope[_T]:
+    def new(*arguments: P.args, **keywords: P.kwargs) -> Scope[T]:
         return Scope(partial(managed, *arguments, **keywords))
 
     return new

@@ -38,7 +38,7 @@ class Difference:
             "(nothing)" if value is ABSENT else json.dumps(redact(value, field), ensure_ascii=False)
             for value in (self.recorded, self.actual)
         )
-        start = max(sum(takewhile(bool, map(eq, recorded, actual))) - _SHOWN // 4, 0)
+        start = max(sum(takewhile(bool, map(eq, recorded, actual, strict=False))) - _SHOWN // 4, 0)
         return f"  {self.path}\n    recorded: {_excerpt(recorded, start)}\n    sent:     {_excerpt(actual, start)}"
 
 

@@ -18,7 +18,7 @@ class Entry:
     recorded: Exchange
     seen: core.Exchange
     place: Hashable  # equal for requests at the same point of like conversations
-    parent: "Entry | None"  # the exchange whose reply this request builds on
+    parent: Entry | None  # the exchange whose reply this request builds on
     conversation: int  # the number of its first exchange
 
     @property

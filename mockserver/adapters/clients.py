@@ -10,7 +10,7 @@ from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from stopreason.adapters.hosts import below
@@ -21,7 +21,7 @@ from stopreason.adapters.sdk import patch_sdk
 if TYPE_CHECKING:
     from stopreason.adapters.interception import Interception, Target
 
-Current: TypeAlias = "Callable[[], Interception | None]"
+type Current = Callable[[], Interception | None]
 
 _FORWARDED = "stopreason.forwarded"
 
@@ -45,7 +45,7 @@ def patch_all(patches: Patches, current: Current) -> None:
 
 
 def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
-    def diverted(transport: Any, url: Any) -> "_Diverted | None":
+    def diverted(transport: Any, url: Any) -> _Diverted | None:
         interception = current()
         base = interception and interception.hosts.base_of(url)
         if not interception or not base:
@@ -80,7 +80,7 @@ def _patch_httpx(patches: Patches, current: Current, lib: ModuleType) -> None:
 class _Diverted:
     """Stands in for a transport, for one request."""
 
-    def __init__(self, lib: ModuleType, target: "Target", base: str, transport: Any) -> None:
+    def __init__(self, lib: ModuleType, target: Target, base: str, transport: Any) -> None:
         self._lib, self._target, self._base, self._transport = lib, target, base, transport
 
     def handle_request(self, request: Any) -> Any:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from stopreason.adapters.clients import Current
 
 
-def patch_langchain(patches: Patches, current: "Current") -> None:
+def patch_langchain(patches: Patches, current: Current) -> None:
     def as_in_production(original: Any) -> Any:
         def uses_anthropic_api(model: Any) -> Any:
             interception = current()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from stopreason.adapters.server.incoming import CLOSE, Incoming, forward, refusal
 from stopreason.engine import Engine
 from stopreason.protocol.response import Response
+lazy from stopreason.adapters.server.carrier import serve
 
 if TYPE_CHECKING:
     from stopreason.adapters.server.listener import App
@@ -41,7 +42,7 @@ class Loopback:
                 self._named[prefix] = engine
         return self._direct_url + prefix
 
-    def divert(self, engine: Engine, app: "App") -> None:
+    def divert(self, engine: Engine, app: App) -> None:
         """Makes the engine the current one, and has an ASGI app take its requests until it is released."""
         with _lock:
             self._apps[engine] = app
@@ -58,7 +59,7 @@ class Loopback:
         named = self._named.get(prefix) if port == self._direct_port else None
         return named or next(reversed(self.engines), None), prefix
 
-    def _diversion(self, port: int, path: str) -> "tuple[App, str] | None":
+    def _diversion(self, port: int, path: str) -> tuple[App, str] | None:
         engine, prefix = self._resolve(port, path)
         return (app, prefix) if engine and (app := self._apps.get(engine)) else None
 
@@ -73,8 +74,6 @@ class Loopback:
     def _serve(self) -> None:
         # Most test runs never use the socket, so the server is not even imported until somebody connects.
         select(self._sockets, [], [])
-        from stopreason.adapters.server.carrier import serve
-
         serve(self._answer, self._sockets, diverter=self._diversion)
 
 

@@ -16,7 +16,7 @@ from stopreason.adapters.interception import Interception
 from stopreason.adapters.loopback import loopback
 from stopreason.engine import Engine
 
-_guards: list["OfflineGuard"] = []
+_guards: list[OfflineGuard] = []
 
 
 class OfflineGuard:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stopreason.adapters.clients import Current
 
 
-def patch_sdk(patches: Patches, current: "Current") -> None:
+def patch_sdk(patches: Patches, current: Current) -> None:
     sdk = sys.modules.get("anthropic")
     if sdk is None or not hasattr(sdk, "AsyncAnthropic") or patches.has(sdk.Anthropic, "auth_headers"):
         return
@@ -30,12 +30,12 @@ def _descendants(parent: type) -> list[type]:
     return [each for child in children for each in (child, *_descendants(child))]
 
 
-def _is_faked(current: "Current", url: Any) -> bool:
+def _is_faked(current: Current, url: Any) -> bool:
     interception = current()
     return bool(interception and interception.loopback and interception.hosts.base_of(url))
 
 
-def _with_dummy_key(current: "Current", original: property) -> property:
+def _with_dummy_key(current: Current, original: property) -> property:
     """A client built at import time, on a machine with no key, would refuse to send anything."""
 
     def auth_headers(client: Any) -> Any:
@@ -45,7 +45,7 @@ def _with_dummy_key(current: "Current", original: property) -> property:
     return property(auth_headers)
 
 
-def _without_key_check(current: "Current", original: Any) -> Any:
+def _without_key_check(current: Current, original: Any) -> Any:
     """Early SDKs also look at the client's own key."""
 
     def validate(client: Any, *arguments: Any, **keywords: Any) -> None:
@@ -55,7 +55,7 @@ def _without_key_check(current: "Current", original: Any) -> Any:
     return validate
 
 
-def _without_back_off(current: "Current", original: Any) -> Any:
+def _without_back_off(current: Current, original: Any) -> Any:
     def calculate(*arguments: Any, **keywords: Any) -> Any:
         seconds, interception = original(*arguments, **keywords), current()
         if interception is None or interception.skip_wait is None:
@@ -66,7 +66,7 @@ def _without_back_off(current: "Current", original: Any) -> Any:
     return calculate
 
 
-def _without_cloud_login(current: "Current", original: Any) -> Any:
+def _without_cloud_login(current: Current, original: Any) -> Any:
     """Signing a request would look for AWS or Google credentials, over the network if need be."""
 
     def prepare(client: Any, request: Any) -> Any:

@@ -8,6 +8,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any, NoReturn
 
+lazy import anyio
+
 from stopreason.adapters.callers import user_line
 from stopreason.adapters.hosts import below
 from stopreason.adapters.waiting import VirtualWaits
@@ -84,7 +86,7 @@ class InProcess:
         finally:
             playback.close()
 
-    def _playback(self, lib: ModuleType, request: Any, response: Response) -> Generator[bytes | float, None, None]:
+    def _playback(self, lib: ModuleType, request: Any, response: Response) -> Generator[bytes | float]:
         """The bytes to pass on and the seconds to wait, up to the exception that a socket would have caused."""
         timeout = request.extensions.get("timeout", {}).get("read")
         steps: list[Step] = response.steps or []
@@ -135,7 +137,7 @@ def _body_class(lib: ModuleType) -> type:
             yield self._first
             yield from self._rest
 
-        def __aiter__(self) -> "Body":
+        def __aiter__(self) -> Body:
             return self
 
         async def __anext__(self) -> bytes:
@@ -155,8 +157,6 @@ async def _sleep(seconds: float) -> None:
     try:
         asyncio.get_running_loop()
     except RuntimeError:  # trio
-        import anyio
-
         await anyio.sleep(seconds)
     else:
         await asyncio.sleep(seconds)

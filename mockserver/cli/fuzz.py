@@ -7,6 +7,16 @@ import click
 
 from stopreason.cli import FINDINGS, SOUND, Unusable
 from stopreason.cli.targets import TargetCommand, load_object, load_target
+lazy from stopreason.report import (
+    AgentBug,
+    findings_json,
+    print_findings,
+    reactions_json,
+    reactions_table,
+    show,
+    write_page,
+)
+lazy from stopreason.strategies import FuzzError, fuzz
 
 if TYPE_CHECKING:
     from stopreason.checks import Finding
@@ -56,9 +66,6 @@ def command(
     **options: Any,
 ) -> None:
     """Find the bugs in an agent loop. It runs the agent's real tools, on harmless made-up inputs."""
-    from stopreason.report import AgentBug, write_page
-    from stopreason.strategies import FuzzError, fuzz
-
     agent = load_target(target, program, prompt, hang_after)
     findings: list[Finding] = []
     try:
@@ -76,9 +83,7 @@ def command(
     raise SystemExit(FINDINGS if findings else SOUND)
 
 
-def _print(report: "Report", findings: "list[Finding]", as_json: bool) -> None:
-    from stopreason.report import findings_json, print_findings, reactions_json, reactions_table, show
-
+def _print(report: Report, findings: list[Finding], as_json: bool) -> None:
     if as_json:
         totals = {"runs": report.runs, "requests": report.requests, "seed": report.seed, "notes": report.notes}
         result = {"findings": findings_json(findings), **totals, "reactions": reactions_json(report.reactions)}

@@ -10,12 +10,24 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
+lazy import msgspec
 
 from stopreason.cli import FINDINGS, SOUND, Unusable
+lazy from stopreason.adapters.server.listener import listen
+lazy from stopreason.adapters.server.session import Recording, Setup
+lazy from stopreason.adapters.server.sessions import Sessions
+lazy from stopreason.cassettes.loading import loads
+lazy from stopreason.cassettes.replay import prepare
+lazy from stopreason.engine.pacing import Pace
+lazy from stopreason.protocol.documents import DocumentError, read_text, reading
+lazy from stopreason.protocol.jsontext import encode
+lazy from stopreason.protocol.redaction import Redactor
+lazy from stopreason.report import safe, show
+lazy from stopreason.report.text import counted
+lazy from stopreason.scripts.files import parse_script, resembles_script
 
 if TYPE_CHECKING:
-    from stopreason.adapters.server.session import Recording
-    from stopreason.adapters.server.sessions import Reported, Sessions
+    from stopreason.adapters.server.sessions import Reported
     from stopreason.scripts.script import Script
 
 DEFAULT_PORT = 8787
@@ -109,8 +121,6 @@ def _unless_closed(stream: TextIO) -> Iterator[None]:
 
 
 def bound(host: str, port: int) -> socket.socket:
-    from stopreason.adapters.server.listener import listen
-
     try:
         return listen(host, port)
     except (OSError, TypeError) as error:
@@ -119,27 +129,15 @@ def bound(host: str, port: int) -> socket.socket:
         raise Unusable(f"cannot listen on {host!r}, port {port}: {cause}. {advice}") from None
 
 
-def _sessions(file: str | None, ignore: tuple[str, ...], per_conversation: bool, pace: dict[str, Any]) -> "Sessions":
-    import msgspec
-
-    from stopreason.adapters.server.session import Setup
-    from stopreason.adapters.server.sessions import Sessions
-    from stopreason.engine.pacing import Pace
-
+def _sessions(file: str | None, ignore: tuple[str, ...], per_conversation: bool, pace: dict[str, Any]) -> Sessions:
     try:
         source = None if file is None else _source(file)
         return Sessions(Setup(source, ignore, per_conversation, msgspec.convert(pace, Pace)))
     except ValueError as error:
-        from stopreason.protocol.redaction import Redactor
-        from stopreason.report import safe
-
         raise Unusable(safe(Redactor().text(str(error)))) from None
 
 
-def _source(file: str) -> "Script | Recording":
-    from stopreason.protocol.documents import DocumentError, read_text, reading
-    from stopreason.scripts.files import parse_script, resembles_script
-
+def _source(file: str) -> Script | Recording:
     with reading(file):
         text = read_text(file)
         if resembles_script(text):
@@ -151,20 +149,12 @@ def _source(file: str) -> "Script | Recording":
             raise DocumentError(f"{error.cause.rstrip('.')}. {hint}", error.place) from None
 
 
-def read_recording(text: str) -> "Recording":
-    from stopreason.adapters.server.session import Recording
-    from stopreason.cassettes.loading import loads
-    from stopreason.cassettes.replay import prepare
-
+def read_recording(text: str) -> Recording:
     cassette = loads(text)
     return Recording(partial(prepare, cassette=cassette), cassette.redactor().secrets)
 
 
-def _summarise(sessions: "Sessions", findings: "list[Reported]", as_json: bool) -> None:
-    from stopreason.protocol.jsontext import encode
-    from stopreason.report import show
-    from stopreason.report.text import counted
-
+def _summarise(sessions: Sessions, findings: list[Reported], as_json: bool) -> None:
     if as_json:
         summary = {"requests": sessions.requests, "sessions": sessions.created}
         click.echo(encode(summary | {"findings": [finding.data for finding in findings]}))

@@ -16,6 +16,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stopreason.cli import Unusable
+lazy from stopreason.fake import FakeClaude
+lazy from stopreason.scripts.builders import answer
+lazy from stopreason.strategies.agents import Command, Function
 
 if TYPE_CHECKING:
     from stopreason.strategies.agents import Agent
@@ -36,9 +39,7 @@ class TargetCommand(click.Command):
 
 def load_target(
     target: str | None, command: Sequence[str] = (), prompt: str | None = None, hang_after: float | None = None
-) -> "Agent":
-    from stopreason.strategies.agents import Command, Function
-
+) -> Agent:
     if bool(target) == bool(command):
         raise Unusable(f"name one thing to run: {_FORMS}")
     limit = {} if hang_after is None else {"hang_after": hang_after}
@@ -51,9 +52,6 @@ def load_target(
 
 def load_object(target: str) -> Any:
     """Imports with a fake active, since a module may build its client, or even call the API, as it loads."""
-    from stopreason.fake import FakeClaude
-    from stopreason.scripts.builders import answer
-
     place, _, name = target.rpartition(":")
     if not place or not all(part.isidentifier() for part in name.split(".")):
         raise Unusable(f"{target!r} does not name a function; write {_FORMS}")

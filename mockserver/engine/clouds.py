@@ -37,7 +37,7 @@ def translate(route: CloudRoute, headers: Mapping[str, str], body: bytes) -> tup
             fields.pop("max_tokens", None)
         betas = [*fields.get("anthropic_beta", ()), *filter(None, [headers.get("anthropic-beta")])]
         translated["anthropic-beta"] = ",".join(betas)
-    except (BadJSON, ValueError, LookupError, TypeError, AttributeError):
+    except BadJSON, ValueError, LookupError, TypeError, AttributeError:
         return translated, body
     # The older versions are named for the platform, such as `vertex-2023-10-16`.
     if str(version := fields.get("anthropic_version"))[:1].isdigit():

@@ -12,6 +12,7 @@ from stopreason.scripts.parts import Answer, Block, ServerCall, Text
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Verdict
 from stopreason.usage import CacheUse, PromptCache, output_tokens
+lazy from stopreason.engine.blocks import Binder  # with the input generator, it would slow the server's start
 
 _ID_PREFIXES = {"anthropic": "msg", "bedrock": "msg_bdrk", "vertex": "msg_vrtx"}
 # Settings that add fields to the reply.
@@ -82,8 +83,6 @@ class Composer:
         return draft, produced
 
     def _bind(self, request: Request, turn: Turn, message_id: str) -> Draft:
-        from stopreason.engine.blocks import Binder  # with the input generator, it would slow the server's start
-
         draft = Draft(Binder(request, message_id, self._sent).bind(turn), turn.stop, turn.stop_sequence)
         draft.server_work = any(block["type"] not in ("text", "thinking", "tool_use") for block in draft.content)
         draft.server_work |= "container" in request.settings.data

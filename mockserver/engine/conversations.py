@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from copy import copy
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -15,9 +14,6 @@ from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange, Transcript, Verdict
 
 _MOST_REMEMBERED = 30_000
-
-_K = TypeVar("_K")
-_V = TypeVar("_V")
 
 
 class _Attempts(Struct):
@@ -122,7 +118,7 @@ def _keys(trail: int, question: Message, reply: str) -> tuple[int, ...]:
     return hash((trail, reply.strip())), hash((text_of(question.blocks).strip(), reply.strip())), trail
 
 
-def _remember(table: OrderedDict[_K, _V], key: _K, value: _V) -> None:
+def _remember[K, V](table: OrderedDict[K, V], key: K, value: V) -> None:
     table[key] = value
     table.move_to_end(key)
     if len(table) > _MOST_REMEMBERED:

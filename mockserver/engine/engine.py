@@ -181,7 +181,7 @@ class Engine:
                 if turn.compute is None:
                     return turn
                 turn = self._compute(turn, request)
-        except (NoTurn, KeyboardInterrupt):
+        except NoTurn, KeyboardInterrupt:
             raise
         except BaseException as error:  # from the test's own function, `pytest.fail` too; the agent might swallow it
             message = f"the script raised {type(error).__name__} at request {exchange.number}: {error}"

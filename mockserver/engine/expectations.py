@@ -20,9 +20,7 @@ def unmet_expectations(turn: Turn, request: Request, number: int) -> Iterator[Ve
                 yield Verdict("expectation", f"request {number}: expected {unmet.subject} (-), got (+):\n{evidence}")
         except KeyboardInterrupt:
             raise
-        except (
-            BaseException
-        ) as error:  # an `assert` or `pytest.fail` in the predicate, or a look-up of something that is not there
+        except BaseException as error:  # such as an `assert` or `pytest.fail` in the predicate
             yield Verdict("expectation", f"request {number}: {type(error).__name__}: {error}")
 
 
@@ -31,9 +29,8 @@ def _returns_nothing(function: object) -> bool:
     code = getattr(function, "__code__", None)
     if code is None:
         return False
-    returned = (
-        step.argval if step.opname == "RETURN_CONST" else before.argval if before.opname == "LOAD_CONST" else ...
+    return all(
+        before.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") and before.argval is None and not step.is_jump_target
         for before, step in pairwise(dis.get_instructions(code))
-        if step.opname in ("RETURN_VALUE", "RETURN_CONST")
+        if step.opname == "RETURN_VALUE"
     )
-    return all(value is None for value in returned)

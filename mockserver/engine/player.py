@@ -53,7 +53,7 @@ class ScriptPlayer:
         if script is not None:
             self.extend(script)
 
-    def __copy__(self) -> "ScriptPlayer":
+    def __copy__(self) -> ScriptPlayer:
         """A player that goes on from here by itself."""
         twin = ScriptPlayer()
         vars(twin).update(vars(self), _queues=dict(self._queues))

@@ -10,6 +10,7 @@ from stopreason.protocol.jsontext import BadJSON, decode
 from stopreason.protocol.request import Settings
 from stopreason.scripts.parts import Answer, Call, Structured
 from stopreason.scripts.turn import Turn
+lazy from stopreason.scripts.inputs import schema_error  # it would slow the server's start
 
 _ID = re.compile(r"[a-zA-Z0-9_-]+")
 
@@ -41,8 +42,6 @@ def impossibility(draft: Draft, settings: Settings, turn: Turn) -> str | None:
 
 
 def _schema_error(schema: Any, value: Any) -> str | None:
-    from stopreason.scripts.inputs import schema_error  # it would slow the server's start
-
     return schema_error(schema, value)
 
 

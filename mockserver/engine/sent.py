@@ -1,7 +1,7 @@
 """What the fake remembers of its own replies, to judge the requests that send them back."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from stopreason.protocol.content import SERVER_CALLS, text_of, waiting_server_calls
 from stopreason.protocol.jsontext import JSON
@@ -10,16 +10,14 @@ from stopreason.scripts.parts import ServerCall
 
 _OPAQUE = ("signature", "data", "encrypted_content", "encrypted_index", "token", "fallback_credit_token")
 
-_V = TypeVar("_V")
 
-
-class Recent(dict[str, _V]):
+class Recent[V](dict[str, V]):
     """Forgets its oldest entries, so that a server's memory stays flat."""
 
     def __init__(self, most: int = 10_000) -> None:
         self._most = most
 
-    def __setitem__(self, key: str, value: _V) -> None:
+    def __setitem__(self, key: str, value: V) -> None:
         super().__setitem__(key, value)
         if len(self) > self._most:
             del self[next(iter(self))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
@@ -14,7 +14,7 @@ from stopreason.incidents.runs import Incident, Run
 from stopreason.incidents.subject import IncidentError
 from stopreason.transcript import Transcript
 
-Name: TypeAlias = Literal["reproduced", "fixed", "diverged", "followed"]
+type Name = Literal["reproduced", "fixed", "diverged", "followed"]
 
 
 @dataclass(frozen=True)
@@ -180,9 +180,9 @@ def _notes(run: Run, verdict: Name) -> Iterator[str]:
         yield "The program was given all the prompts, a line each."
     if run.bypassed:
         yield _bypass_warning(run)
-    if verdict == "reproduced" and diagnosis.violation and diagnosis.violation.rule == "text-empty":
-        if diagnosis.point and diagnosis.point.parent and not diagnosis.point.parent.recorded.exact_reply:
-            yield "The log does not say whether an empty text block came with a reply. Drop those, whoever made them."
+    rule, parent = diagnosis.violation and diagnosis.violation.rule, diagnosis.point and diagnosis.point.parent
+    if verdict == "reproduced" and rule == "text-empty" and parent and not parent.recorded.exact_reply:
+        yield "The log does not say whether an empty text block came with a reply. Drop those, whoever made them."
     if verdict != "fixed":
         return
     if follower.difference and diagnosis.point and (entry := follower.difference[0]).number < diagnosis.point.number:

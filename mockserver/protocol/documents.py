@@ -7,11 +7,12 @@ import zlib
 from codecs import getincrementaldecoder
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 from stopreason.protocol.jsontext import ESCAPE, BadJSON, HalfACharacter, decode, too_deep
+lazy from stopreason.protocol.yamltext import build_documents
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 1024 * MEGABYTE
@@ -131,7 +132,7 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise DocumentError(f"not valid JSON: {error.msg.removesuffix(' at')}", place) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     raise DocumentError(cause, f"line {first_line}")
 
@@ -141,6 +142,4 @@ def parse_yaml(text: str, *, any_tag: bool = False) -> list[Any]:
 
     With `any_tag`, for files that programs wrote, a binary scalar is `bytes` and other tags are ignored.
     """
-    from stopreason.protocol.yamltext import build_documents
-
     return build_documents(text, Allowance(len(text)), any_tag)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import cycle
-from typing import TypeAlias
 
 from stopreason.protocol.content import CALLS, input_json, is_from_code
 from stopreason.protocol.jsontext import JSON, encode
 
 # How a block's text or JSON is split: into that many deltas, into pieces of these lengths in rotation, or as usual.
-Chunking: TypeAlias = int | tuple[int, ...] | None
+type Chunking = int | tuple[int, ...] | None
 
 PING = b'event: ping\ndata: {"type": "ping"}\n\n'
 

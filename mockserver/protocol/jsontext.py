@@ -1,11 +1,12 @@
 """JSON in and out, within the nesting limit that everything else relies on."""
 
 import re
-from typing import Any, TypeAlias
+from typing import Any
+lazy import json
 
 import msgspec
 
-JSON: TypeAlias = dict[str, Any]
+type JSON = dict[str, Any]
 
 MAX_NESTING = 200
 
@@ -76,8 +77,6 @@ def plain(value: Any) -> Any:
     except RecursionError:
         raise too_deep() from None
     except UnicodeEncodeError:
-        import json
-
         return decode(json.dumps(value, default=_sdk_object, separators=(",", ":")).encode())  # for the API's words
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+lazy from difflib import get_close_matches
 
 import msgspec
 
@@ -60,6 +61,4 @@ def _could_be_newer(name: str) -> bool:
     family, number = parts
     if family in _NEWEST:
         return number >= _NEWEST[family]
-    from difflib import get_close_matches
-
     return not get_close_matches(family[:100], _NEWEST, cutoff=0.75)  # a new family, unless it misspells an old one

@@ -64,7 +64,7 @@ class Redactor:
         # Users' patterns are for their own text. Elsewhere they would hit numbers and versions, and break the JSON.
         self._without_patterns: Redactor = Redactor(secrets=self.secrets) if self.patterns else self
 
-    def knowing(self, secrets: Iterable[str]) -> "Redactor":
+    def knowing(self, secrets: Iterable[str]) -> Redactor:
         """A redactor that also removes these exact values; this very one if it knows them all."""
         new = {secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH} - self.secrets
         return Redactor(self.patterns, self.secrets | new) if new else self
@@ -212,7 +212,7 @@ def _share_out(clean: str, pieces: list[str]) -> list[str]:
 
 
 def _common_length(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _unescape(inside: str) -> str:

@@ -95,7 +95,7 @@ class Settings:
             value = value.get(key) if type(value) is dict else None
         return value
 
-    def with_data(self, data: JSON) -> "Settings":
+    def with_data(self, data: JSON) -> Settings:
         """Other fields under the same headers."""
         return _settings((encode(data), self.headers_known, self.version, ",".join(sorted(self.betas)), self.has_key))
 

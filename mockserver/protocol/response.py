@@ -1,11 +1,10 @@
 """What the engine hands to an adapter: a status, headers, and bytes with the pauses and drops between them."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from msgspec import Struct
 
-Headers: TypeAlias = list[tuple[bytes, bytes]]
+type Headers = list[tuple[bytes, bytes]]
 
 
 class Wait(Struct, frozen=True):
@@ -16,7 +15,7 @@ class Drop(Struct, frozen=True):
     """The connection closes with the response unfinished."""
 
 
-Step: TypeAlias = bytes | Wait | Drop
+type Step = bytes | Wait | Drop
 
 
 class Response(Struct):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+lazy from jiter import from_json
+
 from stopreason.protocol.content import CALLS
 from stopreason.protocol.jsontext import JSON, BadJSON, check_nesting, decode
 
@@ -130,8 +132,6 @@ def accumulate(stream_events: Iterable[JSON], *, keep_cut_strings: bool = False)
 
 def partial_input(text: str, *, keep_cut_strings: bool = False) -> JSON:
     """The input that the SDK shows for a tool call whose JSON was cut."""
-    from jiter import from_json
-
     try:
         value = from_json(
             text.encode(), allow_inf_nan=False, partial_mode="trailing-strings" if keep_cut_strings else True

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
+lazy import pickle
 
 from stopreason.checks import Finding
+lazy from stopreason.report.messages import describe_all
 
 if TYPE_CHECKING:
     from stopreason.checks.reactions import Reaction
@@ -17,12 +19,10 @@ class Failure(AssertionError):
         self,
         findings: Iterable[Finding],
         footer: str = "",
-        reactions: Iterable["Reaction"] = (),
+        reactions: Iterable[Reaction] = (),
         *,
-        redactor: "Redactor | None" = None,
+        redactor: Redactor | None = None,
     ) -> None:
-        from stopreason.report.messages import describe_all
-
         self.findings = list(findings)
         self.reactions = list(reactions)
         self.redactor = redactor
@@ -47,7 +47,7 @@ class AgentBug(Failure):
     """The code under test is at fault. `findings` has one entry for each distinct fault."""
 
     __module__ = "stopreason"  # pytest's one-line summary has little room
-    report: "Report | None" = None  # of the fuzz run, if one found it
+    report: Report | None = None  # of the fuzz run, if one found it
 
 
 class ScriptError(Failure):
@@ -63,10 +63,8 @@ def _restore(kind: type[Failure], args: tuple[Any, ...], state: dict[str, Any]) 
 
 
 def _portable(finding: Finding) -> Finding:
-    import pickle
-
     try:
         pickle.dumps(finding.script)
-    except (pickle.PicklingError, AttributeError, TypeError):  # it holds a lambda or a local function
+    except pickle.PicklingError, AttributeError, TypeError:  # it holds a lambda or a local function
         return replace(finding, transcript=None, script=None)
     return replace(finding, transcript=None)

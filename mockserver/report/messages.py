@@ -96,12 +96,12 @@ def _finding_json(finding: Finding, redactor: Redactor) -> JSON:
     }
 
 
-def reactions_json(reactions: Iterable["Reaction"], *, redactor: Redactor | None = None) -> list[JSON]:
+def reactions_json(reactions: Iterable[Reaction], *, redactor: Redactor | None = None) -> list[JSON]:
     text = (redactor or Redactor()).text
     return [{"reply": text(each.reply), "outcome": text(each.outcome), "runs": each.runs} for each in reactions]
 
 
-def reactions_table(reactions: Iterable["Reaction"]) -> str:
+def reactions_table(reactions: Iterable[Reaction]) -> str:
     """What the loop did for each kind of reply."""
     outcomes: dict[str, list[JSON]] = {}
     for reaction in reactions_json(reactions):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Result(Struct, frozen=True):
     title: str
     findings: tuple[Finding, ...] = ()
-    reactions: "tuple[Reaction, ...]" = ()
+    reactions: tuple[Reaction, ...] = ()
     transcript: Transcript | None = None
     redactor: Redactor | None = None
 
@@ -27,7 +27,7 @@ listeners: list[Callable[[Result], None]] = []
 def publish(
     title: str,
     findings: Iterable[Finding],
-    reactions: Iterable["Reaction"] = (),
+    reactions: Iterable[Reaction] = (),
     transcript: Transcript | None = None,
     *,
     redactor: Redactor | None = None,

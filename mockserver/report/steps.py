@@ -17,7 +17,7 @@ class Entry(Struct, eq=False):
     role: str
     block: JSON
     place: tuple[int, int] | None = None  # in the request's messages; None in a reply
-    partner: "Entry | None" = None  # a call's result, or a result's call
+    partner: Entry | None = None  # a call's result, or a result's call
     partial_json: str | None = None  # of a call that was cut
     mark: str = ""
 
@@ -32,7 +32,7 @@ class Entry(Struct, eq=False):
 
 class Step(Struct, eq=False):
     exchange: Exchange
-    parent: "Step | None" = None
+    parent: Step | None = None
     conversation: int = 0
     change: str = ""  # how the request departs from the conversation so far
     sent: list[Entry] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Step(Struct, eq=False):
     def messages(self) -> list[Message]:
         return self.exchange.request.messages if self.exchange.request else []
 
-    def lineage(self) -> "list[Step]":
+    def lineage(self) -> list[Step]:
         """The steps that led here, and this one."""
         steps = [self]
         while parent := steps[-1].parent:

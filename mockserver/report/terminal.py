@@ -5,6 +5,9 @@ import re
 import sys
 from collections.abc import Iterable
 
+lazy from rich.console import Console
+lazy from rich.style import Style
+
 from stopreason.checks import Finding
 from stopreason.protocol.redaction import Redactor
 from stopreason.report.messages import describe_all
@@ -34,9 +37,6 @@ def print_findings(findings: Iterable[Finding], footer: str = "", *, redactor: R
 
 
 def _coloured(text: str) -> str:
-    from rich.console import Console
-    from rich.style import Style
-
     console = Console()
     if console.no_color or console.color_system is None or console.legacy_windows:
         return text

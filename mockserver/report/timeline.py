@@ -152,7 +152,7 @@ class _Weaver:
         before = parent.messages
         if grown := len(kept) - len(before):
             return f"history {'grown' if grown > 0 else 'trimmed'} by {counted(abs(grown), 'message')}"
-        for index in compress(count(), map(is_not, before, kept)) if before != kept else ():
+        for index in compress(count(), map(is_not, before, kept, strict=False)) if before != kept else ():
             if self._key(before[index]) != self._key(kept[index]):
                 return f"history differs from request {parent.exchange.number} at messages.{index}"
         return ""

@@ -1,6 +1,6 @@
 """A small language for the shapes of JSON, which words each mismatch as the API does. Nothing is coerced."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 
 class Problem(NamedTuple):
@@ -12,7 +12,7 @@ class Problem(NamedTuple):
     known: tuple[str, ...] = ()  # what could have stood in its place
 
 
-Problems: TypeAlias = list[Problem] | None
+type Problems = list[Problem] | None
 NOT_OBJECT = Problem("field-not-object", "Input should be an object")
 WRONG_SHAPE = Problem("field-wrong-shape", "Input does not match the expected shape.")
 _REQUIRED = Problem("field-required", "Field required")

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
+lazy from difflib import get_close_matches
 
 import msgspec
 
@@ -58,8 +59,8 @@ class Violation:
 #   order, a place in the history that ranks the rules of one stage;
 #   when, a test of the settings that a rule over one block cannot make itself;
 #   opaque, a string that excuses the hit if the fake itself sent it.
-Hit: TypeAlias = dict[str, Any]
-Hits: TypeAlias = Iterable[Hit]
+type Hit = dict[str, Any]
+type Hits = Iterable[Hit]
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -72,7 +73,7 @@ class Rule(msgspec.Struct, frozen=True):
     status: int = 400
     kind: str = "invalid"
     code: str | None = None
-    applies: "Callable[[Options], bool] | None" = None
+    applies: Callable[[Options], bool] | None = None
 
     def violation(self, hit: Hit) -> Violation:
         path = hit.get("path", "")
@@ -95,11 +96,10 @@ class Rule(msgspec.Struct, frozen=True):
         )
 
 
-Found: TypeAlias = tuple[Rule, Hit]
-SettingsCheck: TypeAlias = "Callable[[Options], Hits]"
-BlockCheck: TypeAlias = Callable[[JSON, str], Hits]
-ConversationCheck: TypeAlias = "Callable[[Conversation], Hits]"
-_Check = TypeVar("_Check")
+type Found = tuple[Rule, Hit]
+type SettingsCheck = Callable[[Options], Hits]
+type BlockCheck = Callable[[JSON, str], Hits]
+type ConversationCheck = Callable[[Conversation], Hits]
 
 RULES: dict[str, Rule] = {}
 SETTINGS_CHECKS: list[tuple[Rule, SettingsCheck]] = []
@@ -164,8 +164,8 @@ def _rule(*args: Any, **more: Any) -> Rule:
     return RULES[args[0]] if len(args) == 1 else row(*args, **more)
 
 
-def _registering(register: Callable[[_Check], None]) -> Callable[[_Check], _Check]:
-    def decorate(check: _Check) -> _Check:
+def _registering[Check](register: Callable[[Check], None]) -> Callable[[Check], Check]:
+    def decorate(check: Check) -> Check:
         register(check)
         return check
 
@@ -182,6 +182,4 @@ def count(number: int, noun: str) -> str:
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
     return next(iter(get_close_matches(word[:100], list(choices), n=1)), None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,7 +25,7 @@ from stopreason.scripts.parts import (
 from stopreason.scripts.turn import MIDWAY, STOP_REASONS, ApiError, Recorded, Turn
 from stopreason.scripts.view import RequestView
 
-Piece: TypeAlias = str | Turn | JSON
+type Piece = str | Turn | JSON
 
 
 def usual_stop(parts: Sequence[Part], cut_at: int | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TypeAlias, TypedDict
+from typing import TypedDict
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -12,8 +12,8 @@ from stopreason.protocol.jsontext import JSON
 from stopreason.protocol.request import Request
 from stopreason.scripts.view import RequestView, last_results, last_turn
 
-Match: TypeAlias = str | re.Pattern[str]
-Predicate: TypeAlias = Callable[[RequestView], object]
+type Match = str | re.Pattern[str]
+type Predicate = Callable[[RequestView], object]
 
 
 class Terms(TypedDict, total=False):
@@ -45,7 +45,7 @@ class Condition(Struct, frozen=True):
     def __hash__(self) -> int:
         return hash((self.model, self.system, self.tool, self.last, self.result, id(self.predicate)))
 
-    def and_also(self, other: "Condition") -> "Condition":
+    def and_also(self, other: Condition) -> Condition:
         mine, theirs = (
             {name: term for name, term in asdict(each).items() if term is not None} for each in (self, other)
         )

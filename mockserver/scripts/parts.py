@@ -1,6 +1,6 @@
 """The pieces of a reply. Ids, signatures and whatever was left out are filled in when a request arrives."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import Struct
 
@@ -71,6 +71,6 @@ class Block(Struct, frozen=True):
     block: JSON
 
 
-Part: TypeAlias = (
+type Part = (
     Text | Cited | Structured | Answer | Thinking | RedactedThinking | Call | ServerCall | Compaction | Fallback | Block
 )

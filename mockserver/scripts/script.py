@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from stopreason.scripts.builders import computed, say
 from stopreason.scripts.conditions import Predicate, Terms
@@ -10,8 +10,8 @@ from stopreason.scripts.source import expression
 from stopreason.scripts.turn import Turn
 from stopreason.scripts.view import RequestView
 
-TurnLike: TypeAlias = Turn | str | Callable[[RequestView], Turn | str]
-Turns: TypeAlias = TurnLike | Sequence[TurnLike]
+type TurnLike = Turn | str | Callable[[RequestView], Turn | str]
+type Turns = TurnLike | Sequence[TurnLike]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -50,7 +50,7 @@ class Script:
         names = {"checks": list(self.checks) or None, "ignore": list(self.ignore) or None}
         return expression("Script", *self.turns, then=self.then, max_requests=self.max_requests, **names)
 
-    def _repr_pretty_(self, printer: "object", cycle: bool) -> None:
+    def _repr_pretty_(self, printer: object, cycle: bool) -> None:
         printer.text(repr(self))  # type: ignore[attr-defined]  # Hypothesis would print the fields
 
 

@@ -14,6 +14,7 @@ from stopreason.protocol.response import Step
 from stopreason.scripts.conditions import Condition, Predicate, Terms
 from stopreason.scripts.parts import Part
 from stopreason.scripts.view import RequestView
+lazy from stopreason.scripts.source import turn_source
 
 STOP_REASONS = (
     "end_turn",
@@ -82,7 +83,7 @@ class Turn(Struct, frozen=True):
     cut_at: int | None = None  # how many characters of the last part were produced
     error: ApiError | None = None
     recorded: Recorded | None = None
-    compute: "Callable[[RequestView], Turn | str] | None" = None
+    compute: Callable[[RequestView], Turn | str] | None = None
     usage: JSON | None = None
     fields: JSON | None = None
     headers: dict[str, str] | None = None
@@ -96,69 +97,69 @@ class Turn(Struct, frozen=True):
     reusable: bool = False
     meant: bool = False
 
-    def chunks(self, n: int | Sequence[int]) -> "Turn":
+    def chunks(self, n: int | Sequence[int]) -> Turn:
         """Stream each block in `n` deltas, or in pieces of the given lengths, used in rotation."""
         if min([n] if isinstance(n, int) else n, default=0) < 1:
             raise ValueError(f"chunks takes a positive number, or a list of them, not {n!r}")
         return replace(self, chunking=n if isinstance(n, int) else tuple(n))
 
-    def packets(self, size: int) -> "Turn":
+    def packets(self, size: int) -> Turn:
         """Send the body `size` bytes at a time, which splits events and UTF-8 characters."""
         if size < 1:
             raise ValueError(f"packets takes a positive number of bytes, not {size!r}")
         return replace(self, packet=size)
 
-    def delay(self, seconds: float = 0, between: float = 0) -> "Turn":
+    def delay(self, seconds: float = 0, between: float = 0) -> Turn:
         """Wait before the reply starts, and between the events of a stream."""
         return replace(self, latency=_seconds(seconds), gap=_seconds(between))
 
-    def cut(self, after: int | str | None = None, *, clean: bool = False) -> "Turn":
+    def cut(self, after: int | str | None = None, *, clean: bool = False) -> Turn:
         """Drop the connection. With `clean`, a stream just ends early, and SDKs raise nothing."""
         return self._with_fault(Fault("close" if clean else "drop", after))
 
-    def fail(self, status: int | str = 529, after: int | str | None = None) -> "Turn":
+    def fail(self, status: int | str = 529, after: int | str | None = None) -> Turn:
         """End a stream with an `error` event, named by status or type. An unstreamed request gets that status."""
         statuses = {kind: number for number, (kind, _) in ERRORS.items()} | {number: number for number in ERRORS}
         if status not in statuses:
             raise ValueError(f"fail takes one of the API's error statuses or types, such as 529, not {status!r}")
         return self._with_fault(Fault("error", after, status=statuses[status]))
 
-    def stall(self, seconds: float = math.inf, after: int | str | None = None) -> "Turn":
+    def stall(self, seconds: float = math.inf, after: int | str | None = None) -> Turn:
         """Go silent with the connection open, for ever by default."""
         return self._with_fault(Fault("stall", after, seconds=_seconds(seconds)))
 
-    def unknown_event(self, name: str = "future_event", after: int | str | None = None) -> "Turn":
+    def unknown_event(self, name: str = "future_event", after: int | str | None = None) -> Turn:
         """Slip an event of a type that no client knows into the stream."""
         if not name.isidentifier():
             raise ValueError(f"{name!r} cannot be the name of an event")
         return self._with_fault(Fault("event", after, name=name))
 
-    def when(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> "Turn":
+    def when(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> Turn:
         """Keep this turn for a request that meets the condition, as well as any that it already has."""
         condition = Condition(predicate, **terms)
         return replace(self, condition=self.condition.and_also(condition) if self.condition else condition)
 
-    def expect(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> "Turn":
+    def expect(self, predicate: Predicate | None = None, **terms: Unpack[Terms]) -> Turn:
         """Fail the test unless the request that gets this turn meets the condition."""
         return replace(self, expectations=(*self.expectations, Condition(predicate, **terms)))
 
-    def always(self) -> "Turn":
+    def always(self) -> Turn:
         """Never use this turn up. It may also go unused."""
         return replace(self, reusable=True)
 
-    def anyway(self) -> "Turn":
+    def anyway(self) -> Turn:
         """Send this turn as written, even where the real API could not."""
         return replace(self, meant=True)
 
-    def with_usage(self, **counts: Any) -> "Turn":
+    def with_usage(self, **counts: Any) -> Turn:
         """Report these `usage` fields in place of the estimates."""
         return replace(self, usage=(self.usage or {}) | plain(counts))
 
-    def with_fields(self, **fields: Any) -> "Turn":
+    def with_fields(self, **fields: Any) -> Turn:
         """Set top-level fields of the message, such as `context_management`."""
         return replace(self, fields=(self.fields or {}) | plain(fields))
 
-    def with_headers(self, headers: dict[str, str]) -> "Turn":
+    def with_headers(self, headers: dict[str, str]) -> Turn:
         """Add response headers, or replace the usual ones."""
         added = {name.lower(): str(value) for name, value in headers.items()}
         for name, value in added.items():
@@ -172,18 +173,16 @@ class Turn(Struct, frozen=True):
     def all_faults(self) -> tuple[Fault, ...]:
         return (*self.faults, self.recorded.ending) if self.recorded and self.recorded.ending else self.faults
 
-    def applied_to(self, result: "Turn") -> "Turn":
+    def applied_to(self, result: Turn) -> Turn:
         """What a computed turn comes to: its function's result, delivered as this turn says."""
         blank = Turn()
         chosen = {name: value for name in _DELIVERY if (value := getattr(self, name)) != getattr(blank, name)}
         return replace(result, **chosen)
 
-    def _with_fault(self, fault: Fault) -> "Turn":
+    def _with_fault(self, fault: Fault) -> Turn:
         return replace(self, faults=(*self.faults, fault))
 
     def __repr__(self) -> str:
-        from stopreason.scripts.source import turn_source
-
         return turn_source(self)
 
     def __hash__(self) -> int:

@@ -18,6 +18,7 @@ from stopreason.protocol.request import Message
 from stopreason.usage.estimator import THINKING_BLOCKS
 from stopreason.usage.prefix import Preamble, Prefixes, canonical
 from stopreason.usage.prompt import CITATIONS, IMAGE
+lazy from stopreason.protocol.redaction import Redactor  # misses are rare, and its patterns are slow to compile
 
 _VOLATILE = re.compile(
     rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
@@ -197,8 +198,6 @@ def _difference(path: str, old: Any, new: Any) -> str:
     if type(old) is type(new) is list and len(old) == len(new):
         index = _common(list(map(encode, old)), list(map(encode, new)))
         return _difference(f"{path}[{index}]", old[index], new[index])
-    from stopreason.protocol.redaction import Redactor  # misses are rare, and its patterns are slow to compile
-
     # Redacted first, since an excerpt that starts inside a key no longer looks like one.
     before, after = (encode(Redactor().value(each, path.rpartition(".")[2])).decode() for each in (old, new))
     if before == after:

@@ -19,7 +19,7 @@ def image_tokens(data: Any, longest_edge: int, most_tokens: int) -> int:
     """`data` is base64. The API shrinks an image until it is within both limits."""
     try:
         width, height = pixels(data) if type(data) is str else _UNSEEN_IMAGE
-    except (ValueError, TooShort):
+    except ValueError, TooShort:
         width, height = _UNSEEN_IMAGE
     if not width or not height:
         return 1

@@ -46,7 +46,7 @@ class Command(Agent):
         return Outcome(ending, process.returncode, output=output.decode(errors="replace"))
 
     def _wait(
-        self, process: "subprocess.Popen[bytes]", fake: FakeClaude
+        self, process: subprocess.Popen[bytes], fake: FakeClaude
     ) -> Literal["returned", "raised", "hung", "stopped"]:
         self._patience.start()
         while True:
@@ -60,7 +60,7 @@ class Command(Agent):
                 return "hung"
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     if hasattr(os, "killpg"):
         with suppress(ProcessLookupError, PermissionError):  # the group is gone already
             os.killpg(process.pid, signal.SIGKILL)

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 class _Tap:
     """A log handler made during a run keeps this object for ever, so outside a run it writes through."""
 
-    def __init__(self, stream: TextIO, console: "Console") -> None:
+    def __init__(self, stream: TextIO, console: Console) -> None:
         self._stream, self._console = stream, console
 
     def write(self, text: str) -> int:

@@ -31,7 +31,7 @@ _LONGEST_JUMP = 1e6  # back-off that doubles without end would overflow dates
 class _Clock:
     """`read` is a bound method so that, like the built-in, it can be a class attribute."""
 
-    def __init__(self, real: Callable[[], float], owner: "VirtualTime") -> None:
+    def __init__(self, real: Callable[[], float], owner: VirtualTime) -> None:
         self._real, self._owner = real, owner
 
     def read(self) -> float:

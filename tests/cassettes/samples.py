@@ -6,6 +6,7 @@ import json
 import pprint
 import struct
 import zlib
+from compression import zstd
 
 import brotli
 import yaml
@@ -212,6 +213,7 @@ RECORDINGS = {
     "vcrpy-gzip": yaml.safe_dump(vcrpy(lambda body: gzip.compress(body.encode()), "gzip")),
     "vcrpy-deflate": yaml.safe_dump(vcrpy(lambda body: zlib.compress(body.encode()), "deflate")),
     "vcrpy-brotli": yaml.safe_dump(vcrpy(lambda body: brotli.compress(body.encode()), "br")),
+    "vcrpy-zstd": yaml.safe_dump(vcrpy(lambda body: zstd.compress(body.encode()), "zstd")),
     "vcrpy-stale-encoding": yaml.safe_dump(vcrpy(encoding="br")),
     "vcrpy-trimmed": yaml.safe_dump(vcrpy(str.rstrip)),
     "vcrpy-gateway": yaml.safe_dump(vcrpy(url="https://gateway.example/anthropic/v1/messages?beta=true")),

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from compression import zstd
 
 import brotli
 import pytest
@@ -77,6 +78,7 @@ PAST_THE_LIMITS = {
     "gzip": lambda: gzip.compress(bytes(10 * MEGABYTE)) * 20,
     "gzip-body": lambda: body_bomb(gzip.compress(bytes(10 * MEGABYTE)) * 10, "gzip"),
     "brotli-body": lambda: body_bomb(brotli.compress(bytes(70 * MEGABYTE), quality=2), "br"),
+    "zstd-body": lambda: body_bomb(zstd.compress(bytes(70 * MEGABYTE)), "zstd"),
     "aliases": lambda: "interactions: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
     "yaml-flow": lambda: "interactions: " + "[" * 1_000_000,
     "yaml-block": lambda: "interactions:\n" + "- " * 1_000_000,

@@ -98,7 +98,7 @@ def test_a_hung_program_is_killed_with_its_children():
     def is_running():
         try:
             return Path(f"/proc/{int(outcome.output)}/stat").read_text().split()[2] != "Z"
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError, ProcessLookupError:
             return False
 
     deadline = time.monotonic() + 5

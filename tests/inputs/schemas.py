@@ -45,17 +45,17 @@ class Dog(BaseModel):
 
 class Tree(BaseModel):
     label: str
-    children: list["Tree"]
-    parent: "Tree | None"
+    children: list[Tree]
+    parent: Tree | None
 
 
 class Sum(BaseModel):
-    left: "Sum | Product | int"
-    right: "Sum | Product | int"
+    left: Sum | Product | int
+    right: Sum | Product | int
 
 
 class Product(BaseModel):
-    factors: list["Sum | Product | int"] = Field(min_length=2)
+    factors: list[Sum | Product | int] = Field(min_length=2)
 
 
 class Everything(BaseModel):

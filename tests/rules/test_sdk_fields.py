@@ -3,12 +3,13 @@
 import types
 import typing
 from collections import abc
+from typing import get_type_hints
 
 import anthropic.types
 import anthropic.types.beta
 import pytest
 from pydantic import BaseModel
-from typing_extensions import get_type_hints, is_typeddict
+from typing_extensions import is_typeddict
 
 from stopreason.protocol.models import find_model
 from stopreason.rules.request_shape import MESSAGE, SETTINGS, SYSTEM_MESSAGE

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
@@ -21,7 +21,7 @@ _LINGER = 0.5  # seconds
 
 
 # (port, path) -> an app that takes the request in the handler's place, and the start of the path that chose it
-Diverter: TypeAlias = Callable[[int, str], tuple[App, str] | None]
+type Diverter = Callable[[int, str], tuple[App, str] | None]
 
 
 def serve(

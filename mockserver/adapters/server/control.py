@@ -1,7 +1,7 @@
 """The control API, with which tests in any language set up sessions and read what happened in them."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -20,7 +20,7 @@ from stopreason.scripts.files import parse_script, script_from
 from stopreason.scripts.files.validation import suggestion
 
 # The text of a cassette -> the recording. Raises `ValueError`.
-CassetteReader: TypeAlias = Callable[[str], Recording]
+type CassetteReader = Callable[[str], Recording]
 
 # A page can send the other types to any server without asking it first.
 _TYPES = ("application/json", "application/yaml", "application/x-ndjson", "application/octet-stream")

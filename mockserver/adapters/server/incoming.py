@@ -1,7 +1,6 @@
 """A whole HTTP request, and its way into an engine."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -23,7 +22,7 @@ class Incoming(Struct, gc=False):
     port: int  # that it came in on
 
 
-Handler: TypeAlias = Callable[[Incoming], Response]
+type Handler = Callable[[Incoming], Response]
 
 
 def forward(engine: Engine, request: Incoming, prefix: str = "") -> Response:

@@ -8,15 +8,15 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import httptools
 from uvicorn.config import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
-App: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
-Ready: TypeAlias = Callable[[Callable[[], None]], object]
+type App = Callable[[Any, Any, Any], Awaitable[None]]
+type Ready = Callable[[Callable[[], None]], object]
 
 BACKLOG = 4096
 _MAX_HEAD_BYTES = 1024 * 1024

@@ -13,6 +13,7 @@ from stopreason.adapters.server.session import Session
 from stopreason.adapters.server.sessions import DEFAULT
 from stopreason.protocol.response import Response
 from stopreason.transcript import Exchange
+lazy from stopreason.report.text import clip
 
 if TYPE_CHECKING:
     from stopreason.protocol.redaction import Redactor
@@ -23,7 +24,7 @@ _WIDTH = 300
 
 
 class RequestLog:
-    def __init__(self, descriptor: int, redactor: "Callable[[], Redactor]") -> None:
+    def __init__(self, descriptor: int, redactor: Callable[[], Redactor]) -> None:
         self._descriptor, self._redactor = descriptor, redactor
         self._lines: deque[str] = deque(maxlen=_MOST_WAITING)
         self._pending = threading.Event()
@@ -40,8 +41,6 @@ class RequestLog:
             if session and session.name != DEFAULT:
                 line = f"{line[:3]} {session.name[:6]}{line[4:]}"
         if len(line) > _WIDTH or not line.isprintable():
-            from stopreason.report.text import clip
-
             line = clip(self._redactor().text(line), _WIDTH)
         self._lines.append(line)
         if not self._pending.is_set():

@@ -14,6 +14,9 @@ from stopreason.protocol.response import Response
 from stopreason.scripts.script import Script
 from stopreason.transcript import Exchange, Transcript
 from stopreason.transcript.journal import Journal
+lazy from stopreason.checks import check
+lazy from stopreason.engine.conversations import ConversationPlayer
+lazy from stopreason.engine.plausible import PlausiblePlayer
 
 if TYPE_CHECKING:
     from stopreason.checks import Finding
@@ -38,8 +41,6 @@ class Setup(Struct, frozen=True):
         if self.per_conversation and isinstance(self.source, Recording):
             raise ValueError("only a script can run once per conversation, not a cassette")
         if isinstance(self.source, Script) and self.source.checks:
-            from stopreason.checks import check
-
             check(Transcript(), self.source.checks)
         if isinstance(self.source, Script) and self.per_conversation and self.source.max_requests is not None:
             raise ValueError("max_requests counts all conversations together, so it cannot go with one run for each")
@@ -69,14 +70,10 @@ class Session:
         self.setup, self._loaded_at = setup, self.journal.total
         engine.player, engine.overrule, engine.budget = ScriptPlayer(), None, Budget(guard=False)
         if source is None:
-            from stopreason.engine.plausible import PlausiblePlayer
-
             engine.player = PlausiblePlayer()
         elif isinstance(source, Recording):
             source.prepare(engine)
         elif setup.per_conversation:
-            from stopreason.engine.conversations import ConversationPlayer
-
             engine.player = ConversationPlayer(source, self.journal)
         else:
             engine.player, engine.budget = ScriptPlayer(source), Budget(source.max_requests, guard=False)
@@ -98,10 +95,8 @@ class Session:
             self._pacer.pace(exchange, response)
         return response, exchange
 
-    def findings(self, ended: bool = True) -> "list[Finding]":
+    def findings(self, ended: bool = True) -> list[Finding]:
         """Until the client's run has `ended`, a call that has no result yet is not abandoned."""
-        from stopreason.checks import check
-
         transcript, source = self.journal.snapshot(), self.setup.source
         # The further checks follow a conversation from end to end, so they cannot judge what is left of one.
         whole = len(transcript.exchanges) == self.journal.total and not self.setup.per_conversation
@@ -113,7 +108,7 @@ class Session:
         if leftovers and not self.findings():
             self.journal.verdicts += leftovers
 
-    def transcript_json(self, redactor: "Redactor") -> JSON:
+    def transcript_json(self, redactor: Redactor) -> JSON:
         transcript = self.journal.snapshot()
         exchanges = [
             {
@@ -141,7 +136,7 @@ class Session:
         }
 
 
-def _redacted_requests(requests: list[JSON], redactor: "Redactor") -> list[JSON]:
+def _redacted_requests(requests: list[JSON], redactor: Redactor) -> list[JSON]:
     """Requests share the messages that they repeat, so each of those is redacted once."""
     histories = [request["messages"] for request in requests if type(request.get("messages")) is list]
     distinct = {id(message): message for history in histories for message in history}

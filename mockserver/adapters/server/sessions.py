@@ -3,15 +3,13 @@
 import os
 import time
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from stopreason.adapters.server.session import Recording, Session, Setup
 from stopreason.protocol.jsontext import JSON
-
-if TYPE_CHECKING:
-    from stopreason.protocol.redaction import Redactor
+lazy from stopreason.protocol.redaction import Redactor
+lazy from stopreason.report import describe, findings_json
 
 DEFAULT = "default"
 MOST_SESSIONS = 1000
@@ -75,7 +73,7 @@ class Sessions:
         if new := secrets.difference(self._secrets):
             self._secrets = (*self._secrets, *new)[-_MOST_SECRETS:]
 
-    def redactor(self, session: Session | None = None) -> "Redactor":
+    def redactor(self, session: Session | None = None) -> Redactor:
         """May be called from any thread."""
         redactor = _redactor(self._secrets)
         source = session and session.setup.source
@@ -83,8 +81,6 @@ class Sessions:
 
     def _report(self, session: Session) -> None:
         for finding in session.findings():
-            from stopreason.report import describe, findings_json
-
             key = (finding.kind, finding.code)
             has_room = len(self._unread) < _MOST_REPORTED or all(kind != finding.kind for kind, _ in self._unread)
             is_read = key in session.read and session is not self.default
@@ -95,7 +91,5 @@ class Sessions:
 
 
 @lru_cache(maxsize=1)
-def _redactor(secrets: tuple[str, ...]) -> "Redactor":
-    from stopreason.protocol.redaction import Redactor
-
+def _redactor(secrets: tuple[str, ...]) -> Redactor:
     return Redactor(secrets=secrets)

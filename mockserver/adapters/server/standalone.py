@@ -13,9 +13,10 @@ from stopreason.adapters.server.sessions import Sessions
 from stopreason.protocol.response import Response
 from stopreason.protocol.secrets import credentials
 from stopreason.transcript import Exchange
+lazy from stopreason.adapters.server.control import Control
 
 if TYPE_CHECKING:
-    from stopreason.adapters.server.control import CassetteReader, Control
+    from stopreason.adapters.server.control import CassetteReader
 
 _CONTROLLED = ("", "script", "cassette", "transcript", "findings", "verify", "clock")
 
@@ -26,7 +27,7 @@ class Standalone:
     def __init__(
         self,
         sessions: Sessions,
-        read_cassette: "CassetteReader",
+        read_cassette: CassetteReader,
         log: RequestLog | None = None,
         hosts: Collection[str] = (),
     ) -> None:
@@ -85,9 +86,7 @@ class Standalone:
         return None
 
     @cached_property
-    def _control(self) -> "Control":
-        from stopreason.adapters.server.control import Control
-
+    def _control(self) -> Control:
         return Control(self._sessions, self._read_cassette)
 
 

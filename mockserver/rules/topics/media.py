@@ -47,7 +47,7 @@ def _longest_side(block: JSON) -> int:
     data = _base64(block)
     try:
         return max(pixels(data)) if data and "\n" not in data[:100] else 0
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         return 0
 
 

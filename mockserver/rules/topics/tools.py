@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from functools import cache
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
+
+lazy from jsonschema_rs import Draft202012Validator, ReferencingError
 
 from stopreason.protocol.jsontext import JSON
 from stopreason.rules import features as f
@@ -11,9 +13,6 @@ from stopreason.rules.conversation import Conversation, blocks_of
 from stopreason.rules.options import Options
 from stopreason.rules.subschemas import find_cycle, members
 from stopreason.rules.table import Hits, Stage, on_conversation, on_settings
-
-if TYPE_CHECKING:
-    from jsonschema_rs import Draft202012Validator
 
 STAGE = Stage.TOOLS
 _is_name = re.compile(r"[a-zA-Z0-9_-]{0,128}").fullmatch
@@ -91,14 +90,12 @@ def _never_fetch(uri: str) -> NoReturn:
     raise LookupError(uri)
 
 
-def _validator(schema: JSON) -> "Draft202012Validator":
-    from jsonschema_rs import Draft202012Validator
-
+def _validator(schema: JSON) -> Draft202012Validator:
     return Draft202012Validator(schema, validate_formats=False, retriever=_never_fetch)
 
 
 @cache
-def _metaschema() -> "Draft202012Validator":
+def _metaschema() -> Draft202012Validator:
     return _validator({"$ref": _METASCHEMA})
 
 
@@ -132,11 +129,9 @@ def tool_schema_invalid(o: Options) -> Hits:
 def tool_example_invalid(o: Options) -> Hits:
     for path, tool in o.custom_tools:
         if tool.get("input_examples") and not find_cycle(tool["input_schema"]):
-            from jsonschema_rs import ReferencingError
-
             try:
                 validator = _validator(_as_read(tool))
-            except (ValueError, ReferencingError):
+            except ValueError, ReferencingError:
                 continue  # a schema that cannot be compiled judges nothing
             for n, example in enumerate(tool["input_examples"]):
                 if error := next(validator.iter_errors(example), None):

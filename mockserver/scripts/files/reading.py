@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -26,8 +26,6 @@ from stopreason.scripts.files.definition import (
 from stopreason.scripts.files.validation import Mistake, Path, validate
 from stopreason.scripts.script import Script
 from stopreason.scripts.turn import Turn
-
-_T = TypeVar("_T")
 
 
 def script_from(document: Any) -> Script:
@@ -55,7 +53,7 @@ def _each(mapping: JSON, key: str, path: Path) -> list[tuple[Any, Path]]:
     return [(entry, (*path, key, index)) for index, entry in enumerate(value)]
 
 
-def _at(path: Path, function: Callable[..., _T], /, *arguments: Any, **keywords: Any) -> _T:
+def _at[T](path: Path, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
     try:
         return function(*arguments, **keywords)
     except (ValueError, TypeError, OverflowError, RecursionError, re.error) as error:

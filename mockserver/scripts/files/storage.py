@@ -7,6 +7,8 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+lazy import yaml
+
 from stopreason.protocol import documents
 from stopreason.protocol.documents import DocumentError, FilePath
 from stopreason.protocol.jsontext import JSON
@@ -64,8 +66,6 @@ def save_script(script: Script, path: FilePath) -> None:
 
 
 def _yaml(document: JSON) -> str:
-    import yaml
-
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: Any) -> bool:
             return True
@@ -86,8 +86,6 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
 
 
 def _line_of(text: str, path: Path) -> int | None:
-    import yaml
-
     line = None
     # JSON is YAML too, once its tabs are gone. A place under a merge key is given as the mapping's own.
     with suppress(yaml.YAMLError, LookupError, RecursionError):

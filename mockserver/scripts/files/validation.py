@@ -1,13 +1,14 @@
 """Holds a document against the format's schema, and words the first mistake for the person who typed it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
+lazy from difflib import get_close_matches
 
 from stopreason.protocol.documents import DocumentError
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.scripts.files.definition import SCHEMA
 
-Path: TypeAlias = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 _TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
     "string": ("text", (str,)),
@@ -118,8 +119,6 @@ def _advice(key: str, siblings: JSON, properties: JSON) -> str:
 
 
 def likely(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
     known = list(known)
     if _OTHER_NAMES.get(word) in known:
         return _OTHER_NAMES[word]

@@ -1,21 +1,19 @@
 """The decisions that making a value involves. Samples, edges and Hypothesis differ only in how they decide."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal
 
-T = TypeVar("T")
-
-Topic: TypeAlias = Literal["optional", "null", "branch", "recurse", "member", "flag", "extent", "wording"]
+type Topic = Literal["optional", "null", "branch", "recurse", "member", "flag", "extent", "wording"]
 
 # Given a topic and the number of options, returns an index. Option 0 is always the simplest.
-Choose: TypeAlias = Callable[[Topic, int], int]
+type Choose = Callable[[Topic, int], int]
 
 # The options of "extent", for numbers, lengths and sizes; and of "wording", for free text.
 USUAL, LEAST, MOST = range(3)
 PLAIN, NON_ASCII, AWKWARD = range(3)
 
 
-def pick(choose: Choose, topic: Topic, options: Sequence[T]) -> T:
+def pick[T](choose: Choose, topic: Topic, options: Sequence[T]) -> T:
     return options[choose(topic, len(options))] if len(options) > 1 else options[0]
 
 

@@ -35,7 +35,7 @@ def texts_for(pattern: str, token: str, marker: int, length: int) -> Iterator[st
         writer = _Writer(token, marker, length, attempt, steps)
         try:
             yield writer.write(tree)
-        except (_TooLong, RecursionError):
+        except _TooLong, RecursionError:
             return
         steps = writer.steps
 
@@ -52,7 +52,7 @@ def _parse(pattern: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             return _parser.parse(python_dialect)
-    except (re.error, RecursionError, OverflowError):
+    except re.error, RecursionError, OverflowError:
         return None
 
 

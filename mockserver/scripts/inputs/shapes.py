@@ -144,7 +144,7 @@ class Shapes:
         for step in unquote(reference).split("/")[1:]:
             try:
                 target = target[int(step) if type(target) is list else step.replace("~1", "/").replace("~0", "~")]
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 return True
         return target
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
+
+lazy import jsonschema_rs
 
 from stopreason.protocol.jsontext import decode, encode
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
-T = TypeVar("T")
 
 _LARGE_SCHEMA_BYTES = 32 * 1024
 _MAX_MESSAGE = 200
 
 
-def per_schema(build: Callable[[bytes], T]) -> Callable[[Any], T]:
+def per_schema[T](build: Callable[[bytes], T]) -> Callable[[Any], T]:
     """Memoises on a schema's JSON text. Only a few large schemas are kept, which bounds the memory."""
     small, large = lru_cache(maxsize=1024)(build), lru_cache(maxsize=8)(build)
 
@@ -37,8 +38,6 @@ def schema_error(schema: Any, value: Any) -> str | None:
 
 
 def _explain(schema: Any, value: Any) -> str:
-    import jsonschema_rs
-
     try:
         if validator := _explainer_of(schema):
             validator.validate(value)
@@ -51,7 +50,7 @@ def _explain(schema: Any, value: Any) -> str:
 
 
 @per_schema
-def _explainer_of(text: bytes) -> "Validator | None":
+def _explainer_of(text: bytes) -> Validator | None:
     return validator_of(_opaque_unions(decode(text)))
 
 
@@ -73,10 +72,8 @@ def _refuse(uri: str) -> NoReturn:
 
 
 @per_schema
-def validator_of(text: bytes) -> "Validator | None":
-    import jsonschema_rs
-
+def validator_of(text: bytes) -> Validator | None:
     try:
         return jsonschema_rs.validator_for(decode(text), retriever=_refuse, validate_formats=False)
-    except (ValueError, jsonschema_rs.ReferencingError):
+    except ValueError, jsonschema_rs.ReferencingError:
         return None
