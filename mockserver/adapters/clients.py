@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 from stopreason.adapters.hosts import below
 from stopreason.adapters.langchain import patch_langchain
 from stopreason.adapters.patches import Patches
+from stopreason.adapters.processes import patch_multiprocessing
 from stopreason.adapters.sdk import patch_sdk
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def patch_all(patches: Patches, current: Current) -> None:
         _patch_httpx(patches, current, lib)
     patch_sdk(patches, current)
     patch_langchain(patches, current)
+    patch_multiprocessing(patches, current)
     for module, name, method, wrapper in _REDIRECTED:
         if owner := getattr(sys.modules.get(module), name, None):
             patches.wrap(owner, method, partial(wrapper, current))
@@ -187,7 +189,12 @@ _REDIRECTED = (
     ("botocore.httpsession", "URLLib3Session", "send", _botocore_send),
     ("urllib.request", "OpenerDirector", "open", _urllib_open),
 )
-PATCHED_IF_IMPORTED = {"anthropic", "langchain_anthropic.chat_models", *(module for module, *_ in _REDIRECTED)}
+PATCHED_IF_IMPORTED = {
+    "anthropic",
+    "langchain_anthropic.chat_models",
+    "multiprocessing.context",
+    *(module for module, *_ in _REDIRECTED),
+}
 
 
 def _stdlib_connect(current: Current, original: Any) -> Any:

@@ -118,6 +118,22 @@ with FakeClaude() as claude, multiprocessing.get_context("fork").Pool(2) as pool
     assert elsewhere.paths == []
 
 
+@pytest.mark.parametrize("steps", ["outside inside", "inside outside"])
+def test_a_fork_server_carries_no_environment_into_a_fake_or_out_of_it(elsewhere, tmp_path, steps):
+    (program := tmp_path / "program.py").write_text(f"""
+import os
+from contextlib import nullcontext
+from stopreason import FakeClaude
+lazy from concurrent.futures import ProcessPoolExecutor
+if __name__ == "__main__":
+    for step in {steps.split()}:
+        with FakeClaude() if step == "inside" else nullcontext(), ProcessPoolExecutor(1) as pool:
+            seen = pool.submit(os.getenv, "ANTHROPIC_BASE_URL").result()
+            assert (seen == {elsewhere.url!r}) == (step == "outside"), (step, seen)
+""")
+    subprocess.run([sys.executable, program], env=os.environ | {"ANTHROPIC_BASE_URL": elsewhere.url}, check=True)
+
+
 def test_a_thread_that_outlives_the_fake_is_stopped_but_an_idle_worker_is_not(monkeypatch, elsewhere):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.url)
     working, wake = threading.Event(), threading.Event()
@@ -276,9 +292,14 @@ def snapshot():
     return dict(os.environ), [dict(vars(owner)) for owner in owners]
 
 
+@pytest.fixture
+def before():
+    FakeClaude().open().close()  # lifts the patches that were kept for an earlier test's thread
+    return snapshot()
+
+
 @pytest.mark.parametrize("ending", [KeyboardInterrupt, ValueError])
-def test_nothing_is_left_behind(ending):
-    before = snapshot()
+def test_nothing_is_left_behind(before, ending):
     with pytest.raises(ending), FakeClaude() as claude:
         claude.script("a", "unused")
         create()
@@ -287,8 +308,7 @@ def test_nothing_is_left_behind(ending):
     assert snapshot() == before
 
 
-def test_fakes_may_close_in_any_order():
-    before = snapshot()
+def test_fakes_may_close_in_any_order(before):
     first, second = FakeClaude().open(), FakeClaude().open()
     first.close()
     second.script("still here")
