@@ -1,6 +1,5 @@
 import shutil
 import socketserver
-import sys
 import threading
 from functools import cache
 
@@ -8,6 +7,7 @@ import pytest
 
 from tests.compat import environments
 from tests.compat.environments import CACHE, PROGRAMS, Project, cached, install, node_modules, program, run, uv
+from tests.compat.stacks import NODE
 
 
 @pytest.fixture(scope="session")
@@ -37,8 +37,8 @@ def environment(wheel):
     """Installs the wheel beside the given requirements, once in a session."""
 
     @cache
-    def prepare(*requirements, python=sys.executable):
-        return install(cached(python, requirements), python, wheel, *requirements)
+    def prepare(*requirements):
+        return install(cached(requirements), wheel, *requirements)
 
     return prepare
 
@@ -69,8 +69,8 @@ def project(environment, outside, tmp_path):
     def make(stack):
         shutil.copytree(PROGRAMS, tmp_path, dirs_exist_ok=True)
         if stack.packages:
-            if int(run(program("node"), "--print", "parseInt(process.versions.node)")) < stack.node:
-                pytest.skip(f"{stack.agent} needs Node {stack.node}")
+            if int(run(program("node"), "--print", "parseInt(process.versions.node)")) < NODE:
+                pytest.skip(f"{stack.agent} needs Node {NODE}")
             (tmp_path / "node_modules").symlink_to(node_modules(stack.packages))
         return Project(tmp_path, environment(*stack.requirements), outside | {"AGENT": stack.agent})
 

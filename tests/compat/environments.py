@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -48,13 +49,6 @@ def uv(*arguments):
     return run(program("uv"), "--quiet", *arguments, cwd=CACHE)
 
 
-def interpreter(version):
-    found = subprocess.run(
-        [program("uv"), "python", "find", "--no-project", "--system", version], capture_output=True, text=True
-    )
-    return found.stdout.strip() if found.returncode == 0 else pytest.skip(f"uv finds no Python {version}")
-
-
 def commit_a_copy(folder):
     """Makes `folder` a repository that holds the working tree, since a build leaves files where it runs."""
     for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
@@ -67,12 +61,12 @@ def commit_a_copy(folder):
 
 
 def cached(*key):
-    return CACHE / sha256(repr(key).encode()).hexdigest()[:16]
+    return CACHE / sha256(repr((sys.version, key)).encode()).hexdigest()[:16]
 
 
-def install(folder, python, *requirements):
+def install(folder, *requirements):
     """Makes a virtual environment, or brings one up to date, and returns the folder of its programs."""
-    uv("venv", "--allow-existing", "--python", python, folder)
+    uv("venv", "--allow-existing", "--python", sys.executable, folder)
     uv("pip", "install", "--python", folder, "--reinstall-package", "stopreason", *requirements)
     return folder / "bin"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 SDK = "anthropic[aiohttp]==2.25.0"
+NODE = 26
 
 
 @dataclass(frozen=True)
@@ -10,7 +11,6 @@ class Stack:
     agent: str  # its module in programs/agents
     requirements: tuple[str, ...] = (SDK,)
     packages: tuple[str, ...] = ()  # from npm
-    node: int = 0  # the oldest major version that they support
 
 
 STACKS = {
@@ -26,11 +26,11 @@ STACKS = {
     "pydantic-ai": Stack("pydantic_ai", (SDK, "pydantic-ai-slim[anthropic]==2.85.0")),
     "langchain": Stack(
         "langchain",
-        (SDK, "langchain==1.7.1", "langchain-anthropic==1.9.3", "langchain-core==1.9.8", "langgraph==1.3.6"),
+        (SDK, "langchain==1.7.2", "langchain-anthropic==1.9.3", "langchain-core==1.9.9", "langgraph==1.3.7"),
     ),
     "litellm": Stack("litellm", (SDK, "litellm==1.116.0")),
     "strands": Stack("strands", (SDK, "strands-agents[anthropic]==1.72.0")),
     "agno": Stack("agno", (SDK, "agno==3.3.7")),
-    "npm-sdk": Stack("npm_sdk", packages=("@anthropic-ai/sdk@1.25.0",), node=20),
-    "vercel": Stack("vercel", packages=("ai@7.1.24", "@ai-sdk/anthropic@4.0.129", "zod@4.7.2"), node=22),
+    "npm-sdk": Stack("npm_sdk", packages=("@anthropic-ai/sdk@1.25.0",)),
+    "vercel": Stack("vercel", packages=("ai@7.1.25", "@ai-sdk/anthropic@4.0.129", "zod@4.7.3")),
 }

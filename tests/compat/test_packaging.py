@@ -1,7 +1,6 @@
 """A new install works outside the checkout, in a project whose own packages have our source folders' names."""
 
 import json
-import sys
 
 import pytest
 
@@ -58,7 +57,7 @@ ORPHAN = [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def programs(request, wheel, repository, tmp_path_factory):
     source = wheel if request.param == "wheel" else f"git+{repository.as_uri()}"
-    return install(tmp_path_factory.mktemp("environment"), sys.executable, source)
+    return install(tmp_path_factory.mktemp("environment"), source)
 
 
 @pytest.fixture
