@@ -19,7 +19,7 @@ from stopreason.adapters.stacks import stack_of
 _CLOCKS = ("monotonic", "perf_counter", "time")
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO worker")
 _WAITING = {
-    "threading": ("wait", "join", "_wait_for_tstate_lock"),
+    "threading": ("wait", "join"),
     "selectors": ("select",),
 }
 _GRACE = 0.0005  # for a thread that has just been woken to get going

@@ -292,14 +292,14 @@ def snapshot():
     return dict(os.environ), [dict(vars(owner)) for owner in owners]
 
 
-@pytest.fixture
-def before():
+def snapshot_at_rest():
     FakeClaude().open().close()  # lifts the patches that were kept for an earlier test's thread
     return snapshot()
 
 
 @pytest.mark.parametrize("ending", [KeyboardInterrupt, ValueError])
-def test_nothing_is_left_behind(before, ending):
+def test_nothing_is_left_behind(ending):
+    before = snapshot_at_rest()
     with pytest.raises(ending), FakeClaude() as claude:
         claude.script("a", "unused")
         create()
@@ -308,7 +308,8 @@ def test_nothing_is_left_behind(before, ending):
     assert snapshot() == before
 
 
-def test_fakes_may_close_in_any_order(before):
+def test_fakes_may_close_in_any_order():
+    before = snapshot_at_rest()
     first, second = FakeClaude().open(), FakeClaude().open()
     first.close()
     second.script("still here")
