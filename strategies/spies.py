@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pkgutil import resolve_name
+from types import LazyImportType
 from typing import Any, cast
 
 from stopreason.transcript import Transcript
@@ -103,7 +104,9 @@ def spying_on(tools: Tools) -> Iterator[list[str]]:
         else:
             places = [_place_of(path) for path in ([tools] if isinstance(tools, str) else tools)]
         for namespace, name in places:
-            if not callable(tool := namespace.get(name)):
+            tool = namespace.get(name)
+            tool = tool.resolve() if isinstance(tool, LazyImportType) else tool
+            if not callable(tool):
                 raise ValueError(f"cannot spy on {name!r}: it is {tool!r}, not a function")
             if not hasattr(tool, "is_spy"):
                 undo.callback(namespace.__setitem__, name, tool)

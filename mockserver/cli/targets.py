@@ -4,6 +4,7 @@ import inspect
 import os
 import shutil
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial, reduce
@@ -103,7 +104,8 @@ def _import_file(path: Path) -> ModuleType:
 def _with_prompt(function: Any, target: str, prompt: str | None) -> Callable[[], Any]:
     if not callable(function):
         raise Unusable(f"{target} is not a function, but {type(function).__name__}")
-    parameters = [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)  # its types may be for checkers only
+    parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
     required = [each for each in parameters if each.default is each.empty and each.kind != each.VAR_POSITIONAL]
     if len(required) > 1:
         names = ", ".join(each.name for each in required)

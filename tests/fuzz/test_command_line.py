@@ -36,6 +36,17 @@ def _own_import_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
+def test_a_module_with_lazy_imports_and_annotations_that_only_a_type_checker_resolves(tmp_path):
+    (agent := tmp_path / "typed_agent.py").write_text("""
+lazy from examples.first_call_only import run as loop
+lazy from examples.weather import get_weather
+def run(prompt: Prompt) -> Answer:
+    return loop(prompt)
+""")
+    result = stopreason_fuzz(f"{agent}:run", "--spy", "typed_agent.get_weather", "--json")
+    assert [finding["kind"] for finding in json.loads(result.stdout)["findings"]] == ["pairing"]
+
+
 def test_findings_as_json_and_as_a_page(tmp_path):
     page = tmp_path / "report.html"
     result = stopreason_fuzz(f"{EXAMPLES / 'first_call_only.py'}:run", "--prompt", "Hi there", "--json", "--html", page)
