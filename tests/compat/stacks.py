@@ -15,6 +15,7 @@ class Stack:
 
 STACKS = {
     "sdk-0.40": Stack("sdk", ("anthropic==0.40.0",)),
+    "sdk-0.72": Stack("sdk", ("anthropic==0.72.1",)),
     "sdk-0.125": Stack("sdk", ("anthropic==0.125.0",)),
     "sdk-1.17": Stack("sdk", ("anthropic==1.17.0",)),
     "sdk-2.25": Stack("sdk"),

@@ -71,8 +71,10 @@ def test_a_dropped_connection_is_raised(claude, way):
 
 
 def test_thinking_comes_back_with_its_signature(claude, way):
-    if "stream" in way and version("anthropic") == "0.40.0":
-        pytest.skip("this version's streams are older than thinking")
+    if version("anthropic") == "0.40.0":
+        pytest.skip(
+            "this version is older than thinking, and on Python 3.15 it raises on a block that it does not know"
+        )
     claude.script(reply(thinking("I need the tool."), PARIS), reply(thinking("That will do."), "Sunny."))
 
     assert ask(way, think=True) == "Sunny."
