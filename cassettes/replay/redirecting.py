@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -9,6 +10,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 _WRAPPED = ("__func__", "__wrapped__", "func", "fn", "function", "coroutine")
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 def functions_in(tool: object, depth: int = 4) -> list[FunctionType]:
@@ -26,9 +29,9 @@ def redirected(function: FunctionType, target: Callable[..., Any]) -> Iterator[N
     """`target` is sync even for an async function. The signature stays, since schemas are made from it."""
     with ExitStack() as undo:
         if "__signature__" not in vars(function):
-            vars(function)["__signature__"] = inspect.signature(function)
+            vars(function)["__signature__"] = inspect.signature(function, annotation_format=Format.FORWARDREF)
             undo.callback(vars(function).pop, "__signature__")
-        code = _forwarding(len(function.__code__.co_freevars), inspect.iscoroutinefunction(function))
+        code = _forwarding(len(function.__code__.co_freevars), function.__code__.co_flags & (_ASYNC | _YIELDS))
         for name, value in ("__code__", code), ("__defaults__", None), ("__kwdefaults__", {"_target": target}):
             undo.callback(setattr, function, name, getattr(function, name))
             setattr(function, name, value)
@@ -36,13 +39,13 @@ def redirected(function: FunctionType, target: Callable[..., Any]) -> Iterator[N
 
 
 @cache
-def _forwarding(cells: int, is_async: bool) -> CodeType:
-    """A function takes new code only if that closes over as many variables as the old."""
+def _forwarding(cells: int, flags: int) -> CodeType:
+    """A function takes new code only if that is of the same kind as the old, and closes over as many variables."""
     names = ", ".join(f"cell{number}" for number in range(cells))
     source = (
         f"def outer({names}):\n"
-        f"    {'async ' * is_async}def stand_in(*arguments, _target, **keywords):\n"
-        f"        return [{names}][:0] or _target(*arguments, **keywords)\n"
+        f"    {'async ' if flags & _ASYNC else ''}def stand_in(*arguments, _target, **keywords):\n"
+        f"        {'yield' if flags & _YIELDS else 'return'} [{names}][:0] or _target(*arguments, **keywords)\n"
         "    return stand_in"
     )
     exec(source, scope := dict[str, Any]())

@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from threading import Lock
+from types import FunctionType, LazyImportType
 from typing import Any, Self
 
 from stopreason.cassettes.replay.redirecting import functions_in, redirected
@@ -67,19 +68,23 @@ class RecordedTools(Mapping[str, Callable[..., Any]]):
         found = list(_places(self, holders))
         if missing := sorted(self.keys() - {name for _, name, _ in found}):
             raise LookupError(f"found no function to stand in for: {', '.join(missing)}")
+        served: dict[FunctionType, set[str]] = {}
+        for _, name, tool in found:
+            for function in functions_in(tool):
+                served.setdefault(function, set()).add(name)
         with ExitStack() as undo:
-            for holder, name, original in found:
-                # The loop may reach the tool by another way than its name here.
-                for function in functions_in(original):
-                    undo.enter_context(redirected(function, self[name]))
-                if inspect.isroutine(original):
-                    undo.callback(_put, holder, name, original)
-                    _put(holder, name, self._like(original, name))
+            for holder, name, tool in found:
+                # Where one function serves several tools, only the name that it is found under tells them apart.
+                if not functions_in(tool) or any(len(served[each]) > 1 for each in functions_in(tool)):
+                    undo.callback(_put, holder, name, tool)
+                    _put(holder, name, self._like(tool, name))
+            # The loop may reach a tool by another way than its name here.
+            for function, names in served.items():
+                undo.enter_context(redirected(function, self[min(names)] if len(names) == 1 else _ambiguous(names)))
             yield self
 
     def around(self, function: Callable[..., Any], *holders: object) -> Callable[..., Any]:
         """The function, sync or async, with the stand-ins in place while it runs."""
-
         if clash := [name for _, name, tool in _places(self, holders) if tool == function]:
             raise LookupError(f"the function under test has the name of the tool `{clash[0]}`")
 
@@ -132,11 +137,34 @@ def replaceable(names: Iterable[str], holders: Iterable[object]) -> set[str]:
 def _places(names: Iterable[str], holders: Iterable[object]) -> Iterator[tuple[object, str, Any]]:
     for holder in holders:
         members = holder if isinstance(holder, MutableMapping) else getattr(holder, "__dict__", {})
-        for owner in (holder, *(value for value in members.values() if type(value) is dict)):
+        values = map(_imported, list(members.values()))
+        for owner in (holder, *(value for value in values if type(value) is dict)):
             for name in names:
-                tool = owner.get(name) if isinstance(owner, MutableMapping) else getattr(owner, name, None)
-                if functions_in(tool) or (inspect.isroutine(tool) and not inspect.isbuiltin(tool)):
+                entries = (
+                    owner if isinstance(owner, MutableMapping) else vars(owner) if inspect.ismodule(owner) else None
+                )
+                tool = getattr(owner, name, None) if entries is None else _imported(entries.get(name))
+                if (
+                    functions_in(tool)
+                    or type(tool) is partial
+                    or (inspect.isroutine(tool) and not inspect.isbuiltin(tool))
+                ):
                     yield owner, name, tool
+
+
+def _imported(value: Any) -> Any:
+    """What a `lazy import` stands for. One that fails, such as an optional package, holds no tool that could run."""
+    try:
+        return value.resolve() if type(value) is LazyImportType else value
+    except Exception:
+        return None
+
+
+def _ambiguous(names: set[str]) -> Callable[..., Any]:
+    def refuse(*_: Any, **__: Any) -> Any:
+        raise LookupError(f"one function serves the tools {', '.join(sorted(names))}, so it has no recorded result")
+
+    return refuse
 
 
 def _put(holder: object, name: str, value: object) -> None:

@@ -1,5 +1,6 @@
 """`replay` and `assert_fixed`, for tests."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -8,11 +9,13 @@ from stopreason.cassettes.cassette import Patterns
 from stopreason.cassettes.replay import Comparison
 from stopreason.cassettes.replay.diagnosis import diagnose
 from stopreason.checks import Finding
+from stopreason.fake import FakeClaude
 from stopreason.incidents.runs import Incident
 from stopreason.incidents.subject import IncidentError, Subject
 from stopreason.incidents.verdicts import Result, decide
 from stopreason.protocol.documents import FilePath
 from stopreason.report import AgentBug
+from stopreason.scripts.builders import answer
 
 
 def replay(
@@ -51,12 +54,19 @@ def replay(
     if subject.holders:
         if subject.start is None:
             raise IncidentError("recorded results cannot replace the tools of a separate program")
+        # Looking for the tools completes lazy imports, and a module may call the API as it loads.
+        fake = FakeClaude(max_requests=100).script(then=answer()).open()
         try:
             with incident.tools().replacing(*subject.holders()):
                 pass
         except LookupError as error:
             raise IncidentError(f"{error}. The real tool would run, so nothing was replayed.") from None
-    return decide(incident)
+        finally:
+            fake.close()
+    result = decide(incident)
+    if recorded_tools and incident.warning:
+        warnings.warn(incident.warning, skip_file_prefixes=(__file__.removesuffix(".py"),))  # a test shows no notes
+    return result
 
 
 def assert_fixed(recording: FilePath | Cassette, agent: Any = None, **options: Any) -> Result:

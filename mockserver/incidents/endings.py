@@ -1,4 +1,4 @@
-"""How a run that broke no rule ended, where the recording stops at a reply."""
+"""Tells a run that got past a fault from one that only hid it or gave up."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.incidents.runs import Run
 from stopreason.protocol.content import text_of
-from stopreason.scripts.builders import say
+from stopreason.scripts.builders import call, say
 
 _CLIENTS = ("anthropic", "httpx", "httpx2")
 _PLAIN_WORDS = re.compile(r"\w[\w ]+\w")  # they read the same in a `repr` and in JSON
@@ -20,27 +20,47 @@ def raised_again(run: Run, recorded: str) -> bool:
     outcome, before = run.outcome, run.incident.diagnosis.cassette.outcome
     if outcome.ending != "raised" or outcome.error is None:
         return outcome.ending == "raised" and recorded in outcome.output
-    is_crash = any(finding.kind == "crash" for finding in run.findings)
-    if outcome.cause == recorded or (is_crash and type(outcome.error.__cause__).__name__ == recorded):
+    if recorded in (outcome.cause, type(outcome.error.__cause__).__name__):
         return True
     was_the_cause = rf"^(?:\w+\.)*{re.escape(outcome.cause)}\b.*\n\nThe above exception was the direct cause"
     return bool(before and re.search(was_the_cause, before.traceback, re.MULTILINE))
 
 
 def gave_up(run: Run) -> str | None:
-    """What a run lost if it only swallowed the recorded exception. An odd reply has nothing to lose."""
+    """What a run lost if it only swallowed the recorded exception. An empty or cut-off answer has nothing to lose."""
     last = _last_reply(run)
-    if last is None or is_odd(last) or run.outcome.ending != "returned":
+    if last is None:
         return None
+    if last.seen.error or last.seen.fault:
+        return f"it never got a whole reply to request {last.number}"
+    if is_odd(last):
+        return None
+    if run.outcome.ending == "raised":
+        return f"it ended with {run.outcome.summary[:300]}"
     if last.calls:
-        # A loop rightly stops at a tool through which the model hands in its answer.
+        # A loop rightly stops at a tool through which the model hands in its answer. An error may quote the input too.
         inputs = [block.get("input") for block in last.seen.content if block.get("type") == "tool_use"]
-        return None if _passes_on(run, inputs) else f"it left the calls of reply {last.number} unanswered"
+        recorded = run.incident.diagnosis.cassette.outcome
+        is_answer = _passes_on(run, inputs) and not _passes_on(run, recorded and recorded.message)
+        return None if is_answer else f"it left the calls of reply {last.number} unanswered"
     texts = [block.get("text") for block in last.seen.content if block.get("type") == "text"]
     if _passes_on(run, texts):
         return None
     plain = Run(run.incident, replace(run.reading, instead={last: say(text_of(last.seen.content))}))
     return f"it lost the text of reply {last.number}" if _passes_on(plain, texts) else None
+
+
+def answers_no_call(run: Run) -> bool:
+    """Dropping a call whose tool failed is a fix. Dropping every call is not, so a made-up one is tried too."""
+    whole = {each.number for each in run.transcript.exchanges if each.stop_reason == "tool_use"}
+    names = [each.name for each in run.transcript.calls if each.asked_in in whole and each.name in run.incident.offered]
+    if not names or _answers(run):
+        return False
+    return not _answers(Run(run.incident, replace(run.reading, lost=(call(names[0]),))))
+
+
+def _answers(run: Run) -> bool:
+    return any(each.answered_in for each in run.transcript.calls)
 
 
 def is_the_recorded_failure(run: Run) -> bool:

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Container, Iterator
 from itertools import cycle
 
+from msgspec.structs import replace
+
 from stopreason import transcript as core
 from stopreason.cassettes.replay import Comparison, Difference
 from stopreason.cassettes.replay.conversations import Entry, Lineage, place_of
@@ -21,12 +23,14 @@ from stopreason.protocol.redaction import Redactor
 from stopreason.protocol.request import Request
 from stopreason.rules import Violation
 from stopreason.scripts.builders import answer
+from stopreason.scripts.parts import Call
 from stopreason.scripts.turn import Turn
 from stopreason.scripts.view import last_results, last_turn
 from stopreason.transcript import Verdict
 
 LEFT = "diverged"  # the kind of the verdict that ends a run which has left the recording
 _SHORTEST_QUOTE = 4
+_DATE_OR_TIME = r"\b\d{4}-\d\d-\d\d(?:T[\d:.]+)?|\b\d\d?:\d\d[\d:.]*"
 # Where an error message says that a fault is, as far as one message or tool.
 _NAMED_PART = re.compile(r"(\w+)(?:\.(\d+))?(?:\.\w+)*: ")
 
@@ -52,11 +56,13 @@ class Follower:
         self.changed_after_point = False
         self.departure: str | None = None
         self.refused_again = False  # the very request that the API refused was sent again
+        self.dropped_calls = False  # from a reply, because the request forbids parallel ones
         self._diagnosis, self._reading, self._comparison, self._any_prompt = diagnosis, reading, comparison, any_prompt
         self._lost = deque(reading.lost)
         self._tail: Iterator[Turn] = cycle(diagnosis.tail)
         self._names = {name for entry in diagnosis.thread for name in entry.calls.values()}
         self._last: Entry | None = None
+        self._sent_for: dict[Entry, Request] = {}
 
     def has_played(self, entry: Entry | None) -> bool:
         return entry is not None and entry not in self.progress.unplayed
@@ -67,13 +73,14 @@ class Follower:
 
     def turn_for(self, request: Request) -> Turn:
         if self._reading.lost:
-            return self._unrecorded(self._lost.popleft() if self._lost else answer())
+            return self._unrecorded(self._as_allowed(self._lost.popleft(), request) if self._lost else answer())
         if not self.played:
             self._join(request)
         entry = self.progress.match(request)
-        if entry is None and (failed := self.progress.failed_attempt(request)):
-            self.changed_after_point |= self.is_past_point
-            return self._recorded(failed, request) if self._fails_again(failed) else self._unrecorded(answer())
+        if entry is None and (failed := self.progress.failed_attempt(request) or self._tried_again(request)):
+            fails_again = self._fails_again(failed)
+            self.changed_after_point |= self.is_past_point and (bool(self._diagnosis.tail) or not fails_again)
+            return self._recorded(failed, request) if fails_again else self._unrecorded(answer())
         objection = entry and self._lacks_tool(entry, request)
         if entry is None:
             self.changed_after_point |= self.is_past_point
@@ -81,7 +88,7 @@ class Follower:
         if entry and not objection:
             self.refused_again |= _was_refused(entry) and self._is_as_refused(entry, request)
             self.progress.mark_played(entry)
-            self.turns_until[entry], self._last = len(self.played), entry
+            self.turns_until[entry], self._last, self._sent_for[entry] = len(self.played), entry, request
             return self._recorded(entry, request)
         # How a loop goes on after an odd reply is what a fix changes.
         if self.is_past_point or (self._last and self._is_odd(self._last)):
@@ -99,6 +106,14 @@ class Follower:
     def leftovers(self) -> list[Verdict]:
         return []
 
+    def _tried_again(self, request: Request) -> Entry | None:
+        """The last recorded failure of a request that differs from the recorded one, if this is the same again."""
+        last = self._last
+        if last not in self._sent_for or not (last.seen.error or last.seen.fault) or last.seen.violation:
+            return None
+        is_same = not self._comparison.difference(self._sent_for[last], request)
+        return last if is_same and not any(map(self.progress.is_due, self.progress.at_place[last.place])) else None
+
     def _fails_again(self, failed: Entry) -> bool:
         """An outage ends where the recording does, so that a retry can be a fix. A log may lack the SDK's own."""
         diagnosis, error = self._diagnosis, failed.seen.turn and failed.seen.turn.error
@@ -112,15 +127,16 @@ class Follower:
         if recorded is None or violation is None or not self.progress.difference(entry, request):
             return True
         named = _NAMED_PART.match(violation.message)
+        rebuilt = not entry.recorded.exact_request
         if named is None or named[1] not in recorded.body:
-            return False
+            return not Comparison(["metadata"], [_DATE_OR_TIME]).difference(recorded, request, rebuilt=rebuilt)
         incidental = ["system"] * ("system" not in violation.message) + ["metadata"] * (named[1] != "metadata")
         if named[1] != "messages":
             incidental.append("messages.*.content.*.content")
         elif named[2] is not None:
             others = (at for at, message in enumerate(recorded.messages) if message.results and at != int(named[2]))
             incidental += (f"messages.{at}.content.*.content" for at in others)
-        return not Comparison(incidental).difference(recorded, request, rebuilt=not entry.recorded.exact_request)
+        return not Comparison(incidental).difference(recorded, request, rebuilt=rebuilt)
 
     def _join(self, request: Request) -> None:
         """A run may start from a stored history, in the middle of the recording."""
@@ -147,9 +163,11 @@ class Follower:
         recorded, parent = entry.seen.request, entry.parent
         if recorded is None:
             return None
-        if parent and not follows(request, parent):
-            return f"does not carry on from reply {parent.number}: it has lost the conversation so far"
         said, prompt = text_of(last_turn(request)), prompt_of(entry)
+        # A fix may take an interrupted turn out of the history, and that can leave nothing.
+        was_interrupted = prompt and parent and parent.calls and not answered_calls(recorded)
+        if parent and not (was_interrupted or follows(request, parent)):
+            return f"does not carry on from reply {parent.number}: it has lost the conversation so far"
         is_free = self._any_prompt and not self.played
         if prompt and not (is_free or prompt in said or self._comparison.same_text(prompt, said)):
             if parent is None or not answered_calls(request) & parent.calls.keys():
@@ -172,6 +190,8 @@ class Follower:
         settings, recorded = request.settings, entry.seen.request
         if real := [name for name in entry.calls.values() if name in self._avoid]:
             return f"would get reply {entry.number}, which calls `{real[0]}`, and that tool has no stand-in"
+        if entry.calls and settings.field("tool_choice", "type") == "none":
+            return f"forbids the calls that reply {entry.number} makes"
         if not entry.calls or len(settings.tools) != len(settings.tools_by_name):
             return None
         # A model may call a tool that nobody offered.
@@ -185,9 +205,20 @@ class Follower:
         # The request that the API refused has been put right, or it would not have got this far.
         if turn is None or (_was_refused(entry) and not self.refused_again):
             return self._unrecorded(self._beyond(request))
+        was_sent_anyway = entry.recorded.exact_reply and entry.seen.request and _is_serial(entry.seen.request)
+        if not was_sent_anyway and (allowed := self._as_allowed(turn, request)) is not turn:
+            return self._unrecorded(allowed)
         self.played.append(turn)
         is_whole = entry.recorded.exact_reply and not entry.seen.fault and entry not in self._reading.instead
         return entry.seen.turn if is_whole and entry.seen.turn else turn
+
+    def _as_allowed(self, turn: Turn, request: Request) -> Turn:
+        """Switching parallel calls off is a fix for a loop that answers only one."""
+        calls = [at for at, part in enumerate(turn.parts) if isinstance(part, Call)]
+        if not (calls[1:] and turn.stop == "tool_use" and _is_serial(request)):
+            return turn
+        self.dropped_calls = True
+        return replace(turn, parts=turn.parts[: calls[0] + 1])
 
     def _unrecorded(self, turn: Turn) -> Turn:
         self.played.append(turn)
@@ -200,6 +231,10 @@ class Follower:
 
     def _is_odd(self, entry: Entry) -> bool:
         return entry in self._reading.instead or is_odd(entry)
+
+
+def _is_serial(request: Request) -> bool:
+    return request.settings.field("tool_choice", "disable_parallel_tool_use") is True
 
 
 def _was_refused(entry: Entry) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -41,10 +42,16 @@ class Incident:
     prompt: str | None = None  # in place of the first recorded one
     max_requests: int | None = None
     offered: dict[str, JSON] = field(default_factory=dict)  # the client tools in the runs so far, by name
+    bypassed: set[str] = field(default_factory=set)  # those that seem to have run without their stand-ins
 
     @property
     def budget(self) -> int:
         return self.max_requests or len(self.diagnosis.entries) + _SPARE_REQUESTS
+
+    @property
+    def warning(self) -> str:
+        names = ", ".join(f"`{name}`" for name in sorted(self.bypassed))
+        return names and f"The real tool may have run: the loop handled a call to {names} without the stand-in."
 
     @cached_property
     def _recorded_calls(self) -> list[ToolCall]:
@@ -121,8 +128,7 @@ class Run:
         self.transcript = fake.transcript
         for settings in dict.fromkeys(each.request.settings for each in self.transcript.exchanges if each.request):
             incident.offered |= {call_target(tool)[0]: tool for tool in settings.tools if is_client_tool(tool)}
-        # The tools whose results did not come from their stand-ins.
-        self.bypassed = sorted(_answered_tools(self.transcript) - made[-1].used) if made else []
+        incident.bypassed.update(self._tools_run() - made[-1].used if made else ())
         self.findings = [each for each in self._judged(fake.engine.budget.over > 0) if each.kind != LEFT]
 
     def _when_due(self, send: Send) -> Send:
@@ -156,7 +162,15 @@ class Run:
         with open_bench(agent, incident.limits, incident.budget, [*incident.diagnosis.waived]) as bench:
             return Judge(bench).findings(trial)
 
-
-def _answered_tools(transcript: Transcript) -> set[str]:
-    whole = {each.number for each in transcript.exchanges if each.stop_reason == "tool_use"}
-    return {call.name for call in transcript.calls if call.asked_in in whole and call.answered_in and not call.is_error}
+    def _tools_run(self) -> set[str]:
+        """Those that have a result or are in the traceback. A loop may decline a call that the recording never ran."""
+        error, exchanges = self.outcome.error, self.transcript.exchanges
+        frames = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error and error.__traceback__)}
+        whole = {each.number for each in exchanges if each.stop_reason == "tool_use"}
+        worked = {call.id for call in self.incident.calls if call.answered_in and not call.is_error}
+        return {
+            call.name
+            for call in self.transcript.calls
+            if call.asked_in in whole
+            and ((not call.is_error or call.id in worked) if call.answered_in else call.name in frames)
+        }

@@ -18,6 +18,7 @@ from stopreason.scripts.turn import Turn
 from stopreason.strategies import fuzzing
 from stopreason.strategies.agents import Agent, Function
 from stopreason.strategies.judge import Judge
+from stopreason.strategies.shrinking import Shrinker
 from stopreason.strategies.trials import Bench
 
 _USUAL_BUDGET = 100
@@ -103,13 +104,12 @@ class _Shrinker:
 
     def _shorter_script(self) -> Script:
         case = self._case
-        if self._finding.kind == "abandoned" and self._incident.avoided:
-            # The fuzzer's shrinker tests a pause against a call to any tool, and some have no stand-in.
-            with self._open_bench() as self._bench:
-                fewest(list(case.turns), lambda kept: self._attempt(turns=tuple(kept)))
-            return self._case.script
-        found = fuzzing.shrink(self._agent(case), case.script, self._finding.kind, ignore=self._waived)
-        return found.script if found and found.script else case.script
+        with self._open_bench() as bench:
+            bench.trusting = True
+            judge, trial = Judge(bench), bench.run(Script(case.turns, then=case.tail or answer()))
+            for finding in judge.findings(trial, lambda each: each.kind == self._finding.kind):
+                return Shrinker(bench, judge, finding, trial).shrink(max(len(case.tail), 1)).script
+        return case.script
 
     def _scrub(self) -> None:
         offers = {each.request.settings for each in self._transcript.exchanges if each.request}

@@ -1,6 +1,7 @@
 """The code under test, made to answer a list of prompts from a fresh start."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -70,7 +71,8 @@ class Subject:
         start = self.restart if self.keeps_history else self.start
         assert start
         function = start()
-        usable = [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
+        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+        usable = [each for each in parameters.values() if each.kind != each.VAR_KEYWORD]
         first = self.parameter = next((each for each in usable if each.default is each.empty), next(iter(usable), None))
         if self.holders:
             function = tools().around(function, *self.holders())

@@ -7,7 +7,7 @@ from typing import Literal
 from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.checks import Finding
-from stopreason.incidents.endings import gave_up, is_the_recorded_failure, is_the_sdks, raised_again
+from stopreason.incidents.endings import answers_no_call, gave_up, is_the_recorded_failure, is_the_sdks, raised_again
 from stopreason.incidents.lost_calls import orphaned, with_lost_calls
 from stopreason.incidents.readings import readings
 from stopreason.incidents.runs import Incident, Run
@@ -37,11 +37,16 @@ class Result:
 
     def require_stand_ins(self) -> None:
         """Before hundreds more runs."""
-        if self.run.bypassed:
-            raise IncidentError(f"{_bypass_warning(self.run)} So it is not shrunk or fuzzed.")
+        if warning := self.run.incident.warning:
+            raise IncidentError(f"{warning} So it is not shrunk or fuzzed.")
 
 
 def decide(incident: Incident) -> Result:
+    result = _over_openings(incident)
+    return replace(result, notes=[*result.notes, incident.warning]) if incident.warning else result
+
+
+def _over_openings(incident: Incident) -> Result:
     result = _over_readings(incident, None)
     if result.verdict != "reproduced" and (entry := orphaned(incident.diagnosis)):
         result = _with_its_calls(result, entry)
@@ -120,10 +125,12 @@ def _verdict(run: Run) -> tuple[Name, str]:
     ending = f"ended with {outcome.summary[:300]}" if outcome.ending == "raised" else "stopped"
     if unplayed and not _got_past(run):
         return "diverged", f"The run {ending} before exchange {unplayed.number} of the recording."
+    if diagnosis.violation and answers_no_call(run):
+        return "diverged", f"{symptom} This run avoids that only by answering no call at all."
     if diagnosis.violation:
         return "fixed", f"{symptom} The run got past that."
     if diagnosis.exception and (loss := gave_up(run)):
-        return "diverged", f"{symptom} This run raised nothing, but {loss}."
+        return "diverged", f"{symptom} This run did not raise that, but {loss}."
     raises_now = outcome.ending == "raised" and diagnosis.exception is None
     if raises_now and is_the_recorded_failure(run):
         return "reproduced", f"{symptom} There this run {ending}."
@@ -166,11 +173,6 @@ def _got_past(run: Run) -> bool:
     return parent is not None and follower.has_played(parent) and (is_odd(parent) or parent in run.reading.instead)
 
 
-def _bypass_warning(run: Run) -> str:
-    names = ", ".join(f"`{name}`" for name in run.bypassed)
-    return f"The real tool may have run: the loop sent a result for {names} without calling the stand-in."
-
-
 def _notes(run: Run, verdict: Name) -> Iterator[str]:
     diagnosis, follower = run.incident.diagnosis, run.follower
     yield from diagnosis.cassette.notes
@@ -178,8 +180,8 @@ def _notes(run: Run, verdict: Name) -> Iterator[str]:
         yield run.reading.guess
     if run.reading.all_prompts:
         yield "The program was given all the prompts, a line each."
-    if run.bypassed:
-        yield _bypass_warning(run)
+    if follower.dropped_calls:
+        yield "The run switches parallel calls off, so a reply with several was played with its first alone."
     rule, parent = diagnosis.violation and diagnosis.violation.rule, diagnosis.point and diagnosis.point.parent
     if verdict == "reproduced" and rule == "text-empty" and parent and not parent.recorded.exact_reply:
         yield "The log does not say whether an empty text block came with a reply. Drop those, whoever made them."

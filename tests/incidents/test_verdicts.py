@@ -182,14 +182,14 @@ def test_a_loop_that_loses_its_calls_is_fixed_once_it_answers_them():
 
 
 def test_the_exception_that_ended_the_recording_is_its_fault():
-    def retrying(prompt):
+    def apologising(prompt):
         try:
             return client.with_options(max_retries=0).messages.create(**request(user(prompt)))
         except Exception:
             return "Try again later."
 
     recording = Cassette([refused(request(user("Go")), 529)], outcome=Outcome("OverloadedError"))
-    assert [verdict(recording, agent) for agent in (run, retrying)] == ["reproduced", "fixed"]
+    assert [verdict(recording, agent) for agent in (run, apologising)] == ["reproduced", "diverged"]
 
 
 def test_a_stream_dump_has_no_request_to_differ_from():
