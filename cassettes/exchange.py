@@ -53,7 +53,7 @@ class Exchange:
     exact_reply: bool = True
     """False if the reply was rebuilt, so that its id, usage or stop reason may be inferred."""
     malformed_request: bytes | None = None
-    """The bytes that were sent, if they were not a JSON object."""
+    """The bytes that were sent, if they were not a JSON object. `request` is set too if a log could be read anyway."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     """Credentials that the request carried. They are never written, and are removed from whatever is."""
 

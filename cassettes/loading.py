@@ -11,6 +11,7 @@ from stopreason.cassettes.cassette import Cassette, CassetteError
 from stopreason.protocol.documents import MAX_FILE_BYTES, FilePath, read_bytes, reading, to_text
 from stopreason.protocol.jsontext import BadJSON
 lazy from stopreason.cassettes.importers import detection
+lazy from stopreason.cassettes.importers.half_characters import read_with_halves
 
 
 def load(path: FilePath) -> Cassette:
@@ -44,7 +45,7 @@ def _read(raw: bytes) -> Cassette:
     if _is_as_written(raw):
         return native.read(BytesIO(raw))
     try:
-        return detection.read(to_text(raw).replace("\r\n", "\n").replace("\r", "\n"))
+        return read_with_halves(to_text(raw).replace("\r\n", "\n").replace("\r", "\n"), detection.read)
     except BadJSON as error:
         raise CassetteError(str(error)) from None
 

@@ -50,7 +50,8 @@ def _interaction(exchange: Exchange, redactor: Redactor) -> JSON:
     request, streamed = exchange.request, exchange.streamed
     if not streamed and request and request.get("stream") is True and _can_be_streamed(exchange.message):
         body, streamed = b"".join(events.frames(redactor.value(exchange.message))), True
-    sent = redactor.body(exchange.malformed_request or b"") if request is None else encode(redactor.value(request))
+    raw = exchange.malformed_request or b""
+    sent = redactor.body(raw) if raw or request is None else encode(redactor.value(request))
     content_type = "text/event-stream; charset=utf-8" if streamed else "application/json"
     host = MESSAGES_URL.removesuffix("/v1/messages") if exchange.url.startswith("/") else ""
     return {

@@ -46,8 +46,10 @@ class Judge:
         """First the one that the API sent, or would send."""
         status = exchange.status
         refused = status in _REFUSALS and exchange.error is not None and not is_routine(exchange)
-        if request is None:
+        if request is None or (exchange.malformed_request and status != 200):
             found = _unreadable(exchange.malformed_request) if exchange.malformed_request and status != 200 else []
+            if request:
+                found = [each for each in found if each.rule not in self._whole.ignore] + self._news(exchange, request)
         elif status is not None and 200 <= status < 300:
             if self._infers_replies and not exchange.exact_reply:
                 return self._lasting_faults(request)

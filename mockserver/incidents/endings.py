@@ -9,6 +9,7 @@ from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.incidents.runs import Run
 from stopreason.protocol.content import text_of
+from stopreason.protocol.jsontext import encode
 from stopreason.scripts.builders import call, say
 
 _CLIENTS = ("anthropic", "httpx", "httpx2")
@@ -57,6 +58,16 @@ def answers_no_call(run: Run) -> bool:
     if not names or _answers(run):
         return False
     return not _answers(Run(run.incident, replace(run.reading, lost=(call(names[0]),))))
+
+
+def missed_the_cut_text(run: Run) -> bool:
+    """A log has only what was left of a text cut inside a character, so the whole must come from a real tool."""
+    point = run.incident.diagnosis.point
+    if point is None or point.seen.request is None or point.recorded.malformed_request is None:
+        return False
+    kept = re.findall(r'([^"\ufffd]{0,20})\ufffd', encode(point.seen.request.body).decode())
+    results = encode([each.result for each in run.transcript.calls]).decode()
+    return run.incident.subject.holders is not None or not all(text and text in results for text in kept)
 
 
 def _answers(run: Run) -> bool:

@@ -86,7 +86,9 @@ class Follower:
             self.changed_after_point |= self.is_past_point
             entry, objection = self._resembling(request)
         if entry and not objection:
-            self.refused_again |= _was_refused(entry) and self._is_as_refused(entry, request)
+            self.refused_again |= (
+                _was_refused(entry) and not entry.recorded.malformed_request and self._is_as_refused(entry, request)
+            )
             self.progress.mark_played(entry)
             self.turns_until[entry], self._last, self._sent_for[entry] = len(self.played), entry, request
             return self._recorded(entry, request)

@@ -7,7 +7,14 @@ from typing import Literal
 from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.checks import Finding
-from stopreason.incidents.endings import answers_no_call, gave_up, is_the_recorded_failure, is_the_sdks, raised_again
+from stopreason.incidents.endings import (
+    answers_no_call,
+    gave_up,
+    is_the_recorded_failure,
+    is_the_sdks,
+    missed_the_cut_text,
+    raised_again,
+)
 from stopreason.incidents.lost_calls import orphaned, with_lost_calls
 from stopreason.incidents.readings import readings
 from stopreason.incidents.runs import Incident, Run
@@ -125,6 +132,8 @@ def _verdict(run: Run) -> tuple[Name, str]:
     ending = f"ended with {outcome.summary[:300]}" if outcome.ending == "raised" else "stopped"
     if unplayed and not _got_past(run):
         return "diverged", f"The run {ending} before exchange {unplayed.number} of the recording."
+    if missed_the_cut_text(run):
+        return "diverged", f"{symptom} That was never put to the test: no tool gave the text as it was before the cut."
     if diagnosis.violation and answers_no_call(run):
         return "diverged", f"{symptom} This run avoids that only by answering no call at all."
     if diagnosis.violation:
