@@ -41,6 +41,8 @@ FAULTS = {
     ("strands", "sync-stream"): [CUT_ANSWER, NO_CAP],
     ("agno", "sync"): [PAUSE, NO_CAP],
     ("agno", "async-stream"): [PAUSE, REFUSAL, MAX_TOKENS, CUT_CALL, CUT_ANSWER, NO_CAP],
+    ("npm-sdk", "async"): [NO_CAP],
+    ("npm-sdk", "async-stream"): [NO_CAP],
     ("vercel", "async"): [],
     ("vercel", "async-stream"): [CUT_ANSWER],
 }
