@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import repeat, takewhile
-from operator import eq
+from itertools import takewhile
+from operator import eq, is_
 from typing import Any
 
 from stopreason.cassettes.native import Slice
@@ -31,6 +31,7 @@ class Packer:
     def __init__(self, *, frozen: bool = False) -> None:
         self._frozen = frozen
         self._by_identity: dict[int, bytes] = {}
+        self._latest: dict[int, tuple[list[Any], list[bytes]]] = {}  # a list and its digests, by its first item
         self._values: dict[tuple[str, bytes], str] = {}  # (field, digest of its whole value): request id
         self._items: dict[str, dict[bytes, tuple[_Written, int]]] = defaultdict(dict)  # where each was last seen
         self._redacted: dict[bytes, bytes] = {}  # digest before redaction: digest after
@@ -41,7 +42,7 @@ class Packer:
         if request is None:
             return "none", None, {}
         if redactor is not self._redactor:
-            self._redactor, self._redacted, self._by_identity = redactor, {}, {}
+            self._redactor, self._redacted, self._by_identity, self._latest = redactor, {}, {}, {}
         # Ids come from redacted text, or they would let a guessed secret be confirmed.
         fields = {}
         for name, value in request.items():
@@ -66,10 +67,15 @@ class Packer:
         return request_id, stored, reuse
 
     def _digests(self, items: list[Any], redactor: Redactor) -> list[bytes]:
-        known = map(self._by_identity.get, map(id, items))
-        digests = [digest or self._digest(item, redactor) for item, digest in zip(items, known, strict=True)]
-        if self._frozen:
-            self._by_identity.update(zip(map(id, items), digests, strict=True))
+        if not (self._frozen and items):
+            return [self._digest(item, redactor) for item in items]
+        before, digests = self._latest.get(id(items[0]), ([], []))
+        digests = digests[: sum(takewhile(bool, map(is_, before, items, strict=False)))]
+        for item in items[len(digests) :]:
+            if id(item) not in self._by_identity:
+                self._by_identity[id(item)] = self._digest(item, redactor)
+            digests.append(self._by_identity[id(item)])
+        self._latest[id(items[0])] = items, digests
         return digests
 
     def _digest(self, item: Any, redactor: Redactor) -> bytes:
@@ -85,6 +91,13 @@ def _without_repeats(
     new: list[Any] = []
     slices, outgrown = [], set()
     digests, position = written.digests, 0
+    # A history that has only grown takes over the record of the shorter one, so its old items cost nothing.
+    first = seen[digests[0]][0] if digests and digests[0] in seen else None
+    grown = first if first and digests[: len(first.digests)] == first.digests else None
+    if grown:
+        position = len(grown.digests)
+        slices.append(Slice(0, grown.request_id, 0, position))
+    added = range(position, len(digests))
     while position < len(digests):
         if digests[position] not in seen:
             new.append(items[position])
@@ -99,7 +112,10 @@ def _without_repeats(
         position += length
         if length > max(len(source.digests) // 2, 8):
             outgrown.add(source)
-    seen.update(zip(reversed(digests), zip(repeat(written), reversed(range(len(digests)))), strict=True))
+    if grown:
+        grown.request_id, grown.digests = written.request_id, digests
+        outgrown.discard(grown)
+    seen.update((digests[at], (grown or written, at)) for at in reversed(added))
     # One leftover item, such as a message whose cache mark has moved on, would keep each old list alive.
     for source in outgrown:
         for digest in set(source.digests).difference(digests):

@@ -9,7 +9,8 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise, takewhile
+from copy import copy
+from itertools import accumulate, groupby, pairwise, takewhile
 from operator import eq
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,7 @@ __all__ = ["PLACEHOLDER", "Redactor", "allowed_headers", "credentials"]
 
 PLACEHOLDER = "[REDACTED]"
 
+_SEARCHES = 200  # of a text, which take as long as one pass that looks each of its positions up
 _PLACEHOLDERS = re.compile(re.escape(PLACEHOLDER))
 _INSIDE = r'[^"\\]*+(?:\\u[0-9a-fA-F]{4}[^"\\]*+|\\[^u][^"\\]*+)*+'
 # A string, which the end of the text may have cut short, and the colon that makes it a key.
@@ -55,19 +57,31 @@ class Redactor:
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), secrets: Iterable[str] = ()) -> None:
         given = [patterns] if isinstance(patterns, str | re.Pattern) else patterns
         self.patterns: list[re.Pattern[str]] = [re.compile(pattern) for pattern in given]
-        self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH)
+        self.secrets: frozenset[str] = frozenset()
         # By how they start, so that the many keys of one service cost one search.
-        self._spellings: dict[str, set[str]] = defaultdict(set)
-        for secret in self.secrets:
-            for spelling in _spellings(secret):
-                self._spellings[spelling[:MIN_SECRET_LENGTH]].add(spelling)
+        self._spellings: dict[str, tuple[str, ...]] = {}
+        self._learn({secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH})
+
+    def _learn(self, secrets: set[str]) -> None:
+        self.secrets, self._spellings = self.secrets | secrets, self._spellings.copy()
+        for start, alike in groupby(
+            sorted(set().union(*map(_spellings, secrets))), lambda each: each[:MIN_SECRET_LENGTH]
+        ):
+            self._spellings[start] = (*self._spellings.get(start, ()), *alike)
         # Users' patterns are for their own text. Elsewhere they would hit numbers and versions, and break the JSON.
-        self._without_patterns: Redactor = Redactor(secrets=self.secrets) if self.patterns else self
+        self._without_patterns: Redactor = self
+        if self.patterns:
+            self._without_patterns = plain = copy(self)
+            plain.patterns, plain._without_patterns = [], plain
 
     def knowing(self, secrets: Iterable[str]) -> Redactor:
         """A redactor that also removes these exact values; this very one if it knows them all."""
         new = {secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH} - self.secrets
-        return Redactor(self.patterns, self.secrets | new) if new else self
+        if not new:
+            return self
+        wiser = copy(self)
+        wiser._learn(new)
+        return wiser
 
     def text(self, text: str) -> str:
         while not self._is_clean(text):
@@ -133,7 +147,12 @@ class Redactor:
         return not (self.patterns or may_hold_secret(text) or self._secrets_in(text))
 
     def _secrets_in(self, text: str) -> list[str]:
-        return [each for start, alike in self._spellings.items() if start in text for each in alike if each in text]
+        known = self._spellings
+        if len(known) > min(len(text), _SEARCHES):
+            starts = known.keys() & {text[at : at + MIN_SECRET_LENGTH] for at in range(len(text))}
+        else:
+            starts = {start for start in known if start in text}
+        return [each for start in starts for each in known[start] if each in text]
 
     def _is_clean_json(self, text: str) -> bool:
         return "\\u" not in text and "\\/" not in text and self._is_clean(text)  # these escapes could hide a letter

@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from functools import reduce
 from itertools import accumulate
 
 import pytest
@@ -182,3 +183,15 @@ def test_recordings_that_hold_no_secret_are_not_changed():
     for record in exchanges():
         for value in (record["request"], record["response"]):
             assert Redactor().value(value) == value or "authorization_token" in json.dumps(value)
+
+
+@pytest.mark.parametrize("patterns", [(), [r"\bMargaret\b"]])
+def test_each_of_many_tokens_is_removed_and_an_earlier_redactor_learns_nothing(patterns):
+    tokens = [f"{number * 7919:08}/opaque" for number in range(500)]
+    first = Redactor(patterns, tokens[:1])
+    redactor = reduce(lambda known, token: known.knowing([token]), tokens, first)
+    for token in tokens[::50]:
+        for padding in "", "word " * 200:
+            assert redactor.text(f"{padding}{token}") == f"{padding}[REDACTED]"
+        assert redactor.headers({"request-id": token.replace("/", "%2F")}) == {"request-id": "[REDACTED]"}
+    assert first.text(tokens[1]) == tokens[1]
