@@ -13,8 +13,14 @@ from stopreason.protocol.jsontext import JSON, plain
 from stopreason.transcript import ToolCall
 
 
-class RecordedToolError(Exception):
-    """The tool failed in the recording. The message is the result that was sent for it."""
+class RecordedToolError(KeyError, ValueError, RuntimeError, OSError):
+    """The tool failed in the recording. The message is the result that was sent for it.
+
+    The real exception's type is not known, so this one has those that loops usually catch.
+    """
+
+    def __str__(self) -> str:
+        return BaseException.__str__(self)  # a KeyError's would add quotes
 
 
 class RecordedTools(Mapping[str, Callable[..., Any]]):

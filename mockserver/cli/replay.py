@@ -155,7 +155,8 @@ def _fuzz(result: Result, redactor: Redactor, quiet: bool, **options: int | None
     try:
         report, found = fuzz_outward(result, **options), []
     except AgentBug as failure:
-        report, found = vars(failure)["report"], failure.findings
+        assert failure.report
+        report, found = failure.report, failure.findings
     if not quiet:
         show(f"\n{reactions_table(report.reactions)}\n")
         print_findings(found, report.summary, redactor=redactor)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from stopreason.cassettes.replay import Comparison, RecordedTools
 from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import Diagnosis, first_prompt, prompt_of
@@ -30,6 +32,7 @@ from stopreason.transcript import ToolCall, Transcript
 
 USUAL_PROMPT = "Hello."
 _SPARE_REQUESTS = 100
+_FAILED = "The tool failed."
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Incident:
     comparison: Comparison
     prompt: str | None = None  # in place of the first recorded one
     max_requests: int | None = None
+    fails_unanswered: bool = False  # a stand-in raises for a call that the recording has no result for
     offered: dict[str, JSON] = field(default_factory=dict)  # the client tools in the runs so far, by name
     bypassed: set[str] = field(default_factory=set)  # those that seem to have run without their stand-ins
 
@@ -85,6 +89,8 @@ class Incident:
         """What the stand-ins give. A tool with no recorded result gets one too: fuzzing may call it."""
         names = (self._called | self.offered.keys()).difference(self.avoided)
         calls = [call for call in self._recorded_calls if call.name in names]
+        if self.fails_unanswered:
+            calls = [call if call.answered_in else replace(call, result=_FAILED, is_error=True) for call in calls]
         return calls + [ToolCall("", name, {}) for name in sorted(names - {call.name for call in calls})]
 
     def tools(self) -> RecordedTools:
@@ -165,7 +171,7 @@ class Run:
     def _tools_run(self) -> set[str]:
         """Those that have a result or are in the traceback. A loop may decline a call that the recording never ran."""
         error, exchanges = self.outcome.error, self.transcript.exchanges
-        frames = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error and error.__traceback__)}
+        frames = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__ if error else None)}
         whole = {each.number for each in exchanges if each.stop_reason == "tool_use"}
         worked = {call.id for call in self.incident.calls if call.answered_in and not call.is_error}
         return {

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from stopreason.cassettes.replay import RecordedToolError
 from stopreason.cassettes.replay.conversations import Entry
 from stopreason.cassettes.replay.diagnosis import is_odd
 from stopreason.checks import Finding
@@ -50,7 +51,25 @@ class Result:
 
 def decide(incident: Incident) -> Result:
     result = _over_openings(incident)
+    if result.verdict != "reproduced" and incident.subject.holders and incident.diagnosis.violation:
+        result = _with_failing_tools(result)
     return replace(result, notes=[*result.notes, incident.warning]) if incident.warning else result
+
+
+def _with_failing_tools(result: Result) -> Result:
+    """A result is often missing because its tool raised, which a stand-in that returns would hide."""
+    incident = result.run.incident
+    unanswered = sorted({f"`{call.name}`" for call in incident.calls if call.id and not call.answered_in})
+    if not unanswered or incident.bypassed:
+        return result
+    guess = f"The recording has no result for a call to {', '.join(unanswered)}, so its stand-in"
+    failing = _over_openings(replace(incident, fails_unanswered=True))
+    if failing.verdict == "reproduced":
+        return replace(failing, notes=[*failing.notes, f"{guess} raised."])
+    if not isinstance(failing.run.outcome.error, RecordedToolError):
+        return result
+    advice = "made one up. If the real tool raised an exception of your own there, replay with the real tools."
+    return replace(result, notes=[*result.notes, f"{guess} {advice}"])
 
 
 def _over_openings(incident: Incident) -> Result:

@@ -167,3 +167,26 @@ def test_a_tool_that_yields_gets_a_stand_in_that_yields():
 
     with RecordedTools.giving({"tail": ["recorded"]}).replacing({"tail": tail}):
         assert list(tail()) == ["recorded"]
+
+
+@pytest.mark.parametrize("caught", ["Exception", "LookupError", "KeyError", "OSError"])
+def test_a_call_with_no_recorded_result_is_also_tried_as_failing(project, caught, monkeypatch, tmp_path):
+    replay = project(*LAYOUTS["imported"])
+    agent = Path("shop_agent.py").read_text()
+    skips = agent.replace(
+        "except Exception as error:", f"except {caught}:\n        return None\n    except Exception as error:"
+    )
+    Path("shop_agent.py").write_text(
+        skips.replace(
+            "outcome(call.name, call.input) for call in calls",
+            "out for call in calls if (out := outcome(call.name, call.input))",
+        )
+    )
+    output = replay("run", "--shrink", "test_it.py").output
+    assert "reproduced: " in output and "so its stand-in raised" in output
+    source = Path("test_it.py").read_text()
+    assert fails(source, monkeypatch, tmp_path)
+    Path("shop_agent.py").write_text(agent)
+    del sys.modules["shop_agent"]
+    assert replay("run").exit_code == 0 and not fails(source, monkeypatch, tmp_path)
+    assert not Path("ran").exists()
