@@ -9,7 +9,6 @@ from typing import Any
 
 from hypothesis import settings
 
-from stopreason.checks import Finding
 from stopreason.checks.reactions import Reaction
 from stopreason.fake import FakeClaude
 from stopreason.protocol.jsontext import JSON, plain
@@ -27,7 +26,7 @@ from stopreason.strategies.plan import Offers, ToolFault
 from stopreason.strategies.progress import progress
 from stopreason.strategies.reach import Reach
 from stopreason.strategies.search import Search
-from stopreason.strategies.shrinking import Shrinker, Sighting
+from stopreason.strategies.shrinking import Sighting
 from stopreason.strategies.spies import Tools, spying_on
 from stopreason.strategies.trials import Bench
 from stopreason.strategies.write_up import agent_source, identity, source_of, write_up
@@ -66,6 +65,7 @@ def fuzz(
     tools: Tools = (),
     inputs: Mapping[str, JSON | Sequence[JSON]] | None = None,
     avoid: Iterable[str] = (),
+    only_tools: Iterable[str] | None = None,
     answer: str | None = None,
     gateway: bool = False,
     hang_after: float | None = 10,
@@ -90,7 +90,7 @@ def fuzz(
         name: plain([given] if isinstance(given, Mapping) else list(given)) for name, given in (inputs or {}).items()
     }
     closing = builders.answer() if answer is None else builders.answer(answer)
-    limits = Limits(pinned, _several(avoid), closing, gateway)
+    limits = Limits(pinned, _several(avoid), closing, gateway, None if only_tools is None else _several(only_tools))
     allowed, checks, waived = _several(allow), _several(invariants), _several(ignore)
     accepted = [name for name in waived if name.partition(":")[0] in KINDS]
     waived = [name for name in waived if name not in accepted]
@@ -117,6 +117,7 @@ def fuzz(
         "hosts": bench.hosts,
         "inputs": pinned,
         "avoid": limits.avoid,
+        "only_tools": limits.only_tools,
         "answer": answer,
     }
     options |= {name: repr(value) for name, value in needed.items() if value}
@@ -135,26 +136,6 @@ def fuzz(
         failure.report = report
         raise failure
     return report
-
-
-def shrink(
-    agent: Callable[[], Any] | Agent,
-    script: Script,
-    kind: str,
-    *,
-    ignore: Iterable[str] = (),
-    allow: Allowed = (),
-    max_requests: int = 100,
-) -> Finding | None:
-    """The fault of this kind that a script brings out, with the script shrunk; None if there is none."""
-    runner = agent if isinstance(agent, Agent) else Function(agent)
-    with open_bench(runner, Limits(), script.max_requests or max_requests, [*ignore, *script.ignore]) as bench:
-        bench.trusting = True
-        judge = Judge(bench, allow)
-        trial = bench.run(Script(script.turns, then=script.tail or builders.answer()))
-        for finding in judge.findings(trial, lambda finding: finding.kind == kind):
-            return write_up(Shrinker(bench, judge, finding, trial).shrink(max(len(script.tail), 1)), bench, {})
-    return None
 
 
 @contextmanager

@@ -25,6 +25,10 @@ class Limits:
     avoid: Collection[str] = ()
     closing: Turn = field(default_factory=answer)
     gateway: bool = False
+    only_tools: Collection[str] | None = None
+
+    def permits(self, tool: str) -> bool:
+        return tool not in self.avoid and (self.only_tools is None or tool in self.only_tools)
 
 
 class Offer:
@@ -46,7 +50,7 @@ class Offer:
         self.tools = {
             name: tool
             for name, tool in self.offered.items()
-            if choice != "none" and only in (None, name) and name not in limits.avoid and self._has_input(name, tool)
+            if choice != "none" and only in (None, name) and limits.permits(name) and self._has_input(name, tool)
         }
         strict = any(tool.get("strict") for tool in settings.tools)
         self.invents_tools = bool(self.tools) and not (only or strict)

@@ -20,5 +20,14 @@ def fuzz_outward(result: Result, *, seed: int | None = None, examples: int | Non
     ended = sum(turn.stop == "end_turn" and not (turn.error or turn.faults) for turn in dropped)
     agent = incident.subject.agent(run.prompts[ended:] or run.prompts[-1:], incident.tools)
     budget = incident.max_requests or len(opening) + 100
-    avoid, waived = incident.limits.avoid, diagnosis.waived
-    return fuzz(agent, after=opening, seed=seed, examples=examples, max_requests=budget, ignore=waived, avoid=avoid)
+    # A branch that the replay never took may offer more tools, and those have no stand-ins.
+    only_tools = None if incident.subject.holders is None else list(incident.tools())
+    return fuzz(
+        agent,
+        after=opening,
+        seed=seed,
+        examples=examples,
+        max_requests=budget,
+        ignore=diagnosis.waived,
+        only_tools=only_tools,
+    )

@@ -8,6 +8,7 @@ import pytest
 
 from stopreason import Script, call, fuzz, pause, reply
 from stopreason.strategies import FuzzError
+from stopreason.strategies.offer import UNKNOWN_TOOL
 from tests.fuzz.support import findings_of, kinds_of, run_pasted
 from tests.quality.buggy_loops import BUGS, AnswersFirstCallOnly, IgnoresStopReason, ReadsTextOfFirstBlock
 from tests.quality.parts import TOOLS, Chat, Loop, Streaming, assistant, client, request, text_of, tool, user
@@ -65,6 +66,11 @@ def test_replies_obey_the_request_and_the_users_limits():
     assert max(len(calls_among([message])) for message in replies) == 1
     assert {block["type"] for message in replies for block in message["content"]} == {"text", "tool_use"}
     assert "stop_sequence" not in {message["stop_reason"] for message in replies}
+
+
+def test_only_the_tools_that_are_named_get_called():
+    called = {each["name"] for each in calls_among(sent_to(Loop, only_tools=["get_weather"]))}
+    assert called == {"get_weather", UNKNOWN_TOOL}
 
 
 @pytest.mark.slow
