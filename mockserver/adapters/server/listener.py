@@ -14,6 +14,7 @@ import httptools
 from uvicorn.config import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
+lazy import uvloop  # not installed on Windows
 
 type App = Callable[[Any, Any, Any], Awaitable[None]]
 type Ready = Callable[[Callable[[], None]], object]
@@ -141,11 +142,7 @@ def run(
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()
+    return asyncio.new_event_loop() if sys.platform == "win32" else uvloop.new_event_loop()
 
 
 async def _serve(
