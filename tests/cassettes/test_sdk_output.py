@@ -51,7 +51,7 @@ def test_debug_log_cut_by_a_crash(loaded, debug_log):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
-@pytest.mark.parametrize("sdk", ["anthropic==0.40.0", "anthropic<1", "anthropic<2"])
+@pytest.mark.parametrize("sdk", ["anthropic==0.72.1", "anthropic<1", "anthropic<2"])
 def test_debug_log_of_older_sdks(loaded, sdk):
     command = [
         "uv",
