@@ -5,7 +5,7 @@ import math
 from msgspec.structs import replace
 
 from stopreason.protocol.errors import error_body, error_object, is_retryable
-from stopreason.protocol.events import PING, frame, frames
+from stopreason.protocol.events import PING, StreamWriter, frame, frames
 from stopreason.protocol.ids import make_id
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.response import Drop, Headers, Response, Step, Wait
@@ -55,7 +55,7 @@ def deliver_error(exchange: Exchange, turn: Turn, error: ApiError) -> Response:
     return _unstreamed(exchange, turn, error_response(error.status, exchange.error, exchange.number, error.retry_after))
 
 
-def deliver(exchange: Exchange, turn: Turn, message: JSON) -> Response:
+def deliver(exchange: Exchange, turn: Turn, message: JSON, writer: StreamWriter) -> Response:
     identifier = (b"request-id", request_id(exchange.number).encode())
     exchange.delivered = True
     if recorded := turn.recorded:
@@ -63,7 +63,7 @@ def deliver(exchange: Exchange, turn: Turn, message: JSON) -> Response:
             return _as_recorded(exchange, turn, recorded, _with_headers([*_STREAM_HEADERS, identifier], turn))
         turn = replace(turn, faults=turn.all_faults)
     if exchange.streamed:
-        return _stream(exchange, turn, message, _with_headers([*_STREAM_HEADERS, identifier], turn))
+        return _stream(exchange, turn, message, _with_headers([*_STREAM_HEADERS, identifier], turn), writer)
     for fault in turn.faults:
         if fault.kind == "error":
             exchange.message, exchange.delivered = None, False
@@ -106,11 +106,12 @@ def _as_recorded(exchange: Exchange, turn: Turn, recorded: Recorded, headers: He
     return Response(200, headers, steps=steps, streamed=True)
 
 
-def _stream(exchange: Exchange, turn: Turn, message: JSON, headers: Headers) -> Response:
+def _stream(exchange: Exchange, turn: Turn, message: JSON, headers: Headers, writer: StreamWriter) -> Response:
     steps: list[Step] = [Wait(turn.latency)] if turn.latency else []
-    events = frames(message, turn.chunking, exchange.partial_json, exchange.replayed)
     if not (turn.faults or turn.latency or turn.gap or turn.packet):
-        return Response(200, headers, b"".join(events), streamed=True)
+        whole = writer.write(message, turn.chunking, exchange.partial_json, exchange.replayed)
+        return Response(200, headers, whole, streamed=True)
+    events = frames(message, turn.chunking, exchange.partial_json, exchange.replayed)
     body = _with_faults(exchange, events, turn.faults)
     if turn.gap:
         body = [step for event in body for step in (Wait(turn.gap), event)][1:]

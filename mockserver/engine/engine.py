@@ -19,6 +19,7 @@ from stopreason.engine.sent import Sent
 from stopreason.engine.threads import Threads
 from stopreason.protocol.clouds import CloudRoute, cloud_route
 from stopreason.protocol.errors import error_object
+from stopreason.protocol.events import StreamWriter
 from stopreason.protocol.jsontext import JSON, encode
 from stopreason.protocol.request import Request
 from stopreason.protocol.response import Response, Wait
@@ -58,7 +59,7 @@ class Engine:
         sent, self._threads = Sent(), Threads()
         self._admission = Admission(sent, self._threads, self.clock)
         self._composer = Composer(sent)
-        self._batches = Batches()
+        self._batches, self._writer = Batches(), StreamWriter()
         self._count = 0
         self.waive(ignore)
 
@@ -200,7 +201,7 @@ class Engine:
         if turn.error:
             return deliver_error(exchange, turn, turn.error)
         message = exchange.message = self._composer.compose(exchange, request, turn, self.clock.now())
-        response = deliver(exchange, turn, message)
+        response = deliver(exchange, turn, message, self._writer)
         if "thread" in request.settings.data and request.settings.data["thread"] and exchange.sent:
             self._threads.begin(exchange.sent)
             response.finish = partial(self._store_thread, exchange)

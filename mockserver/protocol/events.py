@@ -22,6 +22,8 @@ _ENDINGS = [b" " * spaces + b"}\n\n" for spaces in (5, 12, 0, 9, 3, 14, 7, 1, 10
 _LATE_USAGE = ("output_tokens_details", "server_tool_use", "iterations", "fallback_credit")
 _DELTA_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens", *_LATE_USAGE)
 _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
+_LATE_FIELDS = (*_STOP_FIELDS, "context_management")
+_DELTA_FIELDS = (*_STOP_FIELDS, "container")
 
 
 def frame(event: JSON) -> bytes:
@@ -38,8 +40,24 @@ def frames(message: JSON, chunking: Chunking = None, partial_json: str | None = 
     `partial_json` is what was produced of the last block, a call that was cut. The first `replayed` characters of the
     first block repeat the reply that this one resumes.
     """
-    usage = message.get("usage") or {}
-    out = [frame({"type": "message_start", "message": _opening(message, usage)})]
+    return [_start(message), *_content_frames(message, chunking, partial_json, replayed), _end(message), _MESSAGE_STOP]
+
+
+class StreamWriter:
+    """Joins `frames`. A tail says the same again under other ids and counts, so its blocks are framed only once."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, object, bytes] = None, None, b""
+
+    def write(self, message: JSON, chunking: Chunking, partial_json: str | None, replayed: int) -> bytes:
+        content, manner = message.get("content"), (chunking, partial_json, replayed, message.get("incomplete_content"))
+        if content is not self._last[0] or manner != self._last[1]:
+            self._last = content, manner, b"".join(_content_frames(message, chunking, partial_json, replayed))
+        return b"".join((_start(message), self._last[2], _end(message), _MESSAGE_STOP))
+
+
+def _content_frames(message: JSON, chunking: Chunking, partial_json: str | None, replayed: int) -> list[bytes]:
+    out: list[bytes] = []
     content = message.get("content") or []
     for index, block in enumerate(content):
         left_open = partial_json is not None and index == len(content) - 1
@@ -50,29 +68,35 @@ def frames(message: JSON, chunking: Chunking = None, partial_json: str | None = 
         again = 0 if content else replayed
         out += _block_frames(len(content), _as_block(unfinished), chunking, unfinished.get("partial_json"), again)
         out.append(frame({"type": "content_block_stop", "index": len(content), "incomplete": True}))
-    if len(out) > 1:
-        out.insert(2, PING)
-    closing = {
-        "type": "message_delta",
-        "delta": {key: message[key] for key in (*_STOP_FIELDS, "container") if key in message},
-        "usage": {key: usage[key] for key in _DELTA_USAGE if key in usage},
-    }
-    if message.get("context_management"):
-        closing["context_management"] = message["context_management"]
-    out += frame(closing), _MESSAGE_STOP
+    if out:
+        out.insert(1, PING)
     return out
 
 
-def _opening(message: JSON, usage: JSON) -> JSON:
-    early_usage = {key: value for key, value in usage.items() if key not in _LATE_USAGE}
-    early_usage["output_tokens"] = 1 if usage.get("output_tokens") else 0
-    opening = {**message, "content": [], "usage": early_usage}
-    for key in (*_STOP_FIELDS, "context_management"):
+def _start(message: JSON) -> bytes:
+    usage = dict(message.get("usage") or {})
+    usage["output_tokens"] = 1 if usage.get("output_tokens") else 0
+    for key in usage.keys() & _LATE_USAGE:
+        del usage[key]
+    opening = {**message, "content": [], "usage": usage}
+    for key in _LATE_FIELDS:
         if opening.get(key):
             opening[key] = None
     if "incomplete_content" in opening:
         opening["incomplete_content"] = []
-    return opening
+    return frame({"type": "message_start", "message": opening})
+
+
+def _end(message: JSON) -> bytes:
+    usage = message.get("usage") or {}
+    closing = {
+        "type": "message_delta",
+        "delta": {key: message[key] for key in _DELTA_FIELDS if key in message},
+        "usage": {key: usage[key] for key in _DELTA_USAGE if key in usage},
+    }
+    if message.get("context_management"):
+        closing["context_management"] = message["context_management"]
+    return frame(closing)
 
 
 def _as_block(unfinished: JSON) -> JSON:

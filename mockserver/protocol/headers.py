@@ -6,15 +6,15 @@ from functools import lru_cache
 
 def header_dict(raw: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
     """Names are in lower case, and the values of a repeated header are joined with commas."""
-    headers = {_name(name): value.decode("latin-1").rstrip(" \t") for name, value in raw}
+    headers = dict(map(_decoded, raw))
     if len(headers) < len(raw):
-        values: dict[str, list[bytes]] = {}
-        for name, value in raw:
-            values.setdefault(_name(name), []).append(value.rstrip(b" \t"))
-        headers = {name: b",".join(each).decode("latin-1") for name, each in values.items()}
+        values: dict[str, list[str]] = {}
+        for name, value in map(_decoded, raw):
+            values.setdefault(name, []).append(value)
+        headers = {name: ",".join(each) for name, each in values.items()}
     return headers
 
 
-@lru_cache(maxsize=256)
-def _name(raw: bytes) -> str:
-    return raw.decode("latin-1").lower()
+@lru_cache(maxsize=64)  # a client sends nearly the same ones each time
+def _decoded(header: tuple[bytes, bytes]) -> tuple[str, str]:
+    return header[0].decode("latin-1").lower(), header[1].decode("latin-1").rstrip(" \t")

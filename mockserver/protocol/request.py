@@ -6,8 +6,9 @@ never change their data. Nothing here judges a request, so the data may have any
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 import msgspec
 
@@ -134,7 +135,7 @@ _SettingsKey = tuple[bytes, bool, str | None, str, bool]
 _split = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None])
 
 # Weak, so a part lives just as long as some transcript holds it.
-_known_messages: WeakValueDictionary[bytes, Message] = WeakValueDictionary()
+_known_messages: dict[bytes, ref[Message]] = {}  # a WeakValueDictionary would double the cost of a new message
 _known_settings: WeakValueDictionary[_SettingsKey, Settings] = WeakValueDictionary()
 _previous: tuple[_SettingsKey, Request] | None = None
 
@@ -182,9 +183,10 @@ def message_of(data: JSON) -> Message:
 
 
 def _message(raw: bytes) -> Message:
-    message = _known_messages.get(raw)
-    if message is None:
-        message = _known_messages[raw] = Message(raw)
+    known = _known_messages.get(raw)
+    if known is None or (message := known()) is None:
+        message = Message(raw)
+        _known_messages[raw] = ref(message, partial(_known_messages.pop, raw))
     return message
 
 

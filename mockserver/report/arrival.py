@@ -4,6 +4,7 @@ from copy import copy
 
 from stopreason.engine.delivery import deliver
 from stopreason.protocol import sse
+from stopreason.protocol.events import StreamWriter
 from stopreason.protocol.jsontext import JSON
 from stopreason.scripts.turn import Turn
 from stopreason.transcript import Exchange
@@ -13,7 +14,7 @@ def reply_bytes(exchange: Exchange) -> bytes | None:
     """As recorded, or else the stream as the fake sent it."""
     if exchange.wire is not None or not (exchange.message and exchange.streamed):
         return exchange.wire
-    response = deliver(copy(exchange), exchange.turn or Turn(), exchange.message)
+    response = deliver(copy(exchange), exchange.turn or Turn(), exchange.message, StreamWriter())
     return response.body + b"".join(step for step in response.steps or () if isinstance(step, bytes))
 
 

@@ -183,10 +183,9 @@ class _Shortcut(Connection):
             return super().on_message_complete()
         head = _head(response.status, tuple(headers[:-1]))
         if response.streamed and body:
-            template = b"%b%b: %b\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
-        else:
-            template = b"%b%b: %b\r\ncontent-length: %d\r\n\r\n%b"
-        return self.transport.write(template % (head, *headers[-1], len(body), body))
+            framing = b"%b%b: %b\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n" % (head, *headers[-1], len(body))
+            return self.transport.writelines((framing, body, b"\r\n0\r\n\r\n"))
+        return self.transport.write(b"%b%b: %b\r\ncontent-length: %d\r\n\r\n%b" % (head, *headers[-1], len(body), body))
 
     def _leave_shortcut(self) -> None:
         url, headers = self.url, self.headers
