@@ -71,6 +71,14 @@ def loading(write, folder, count):
     return partial(load, path)
 
 
+def loading_megabytes(folder, megabytes):
+    """The same exchanges over and over, as when many runs append to one file."""
+    Cassette(list(conversations(1000))).save(path := folder / "large.jsonl")
+    content = path.read_bytes()
+    path.write_bytes(content * round(megabytes * 1e6 / len(content)))
+    return partial(load, path)
+
+
 def in_process(prepare, size, rounds=3):
     """CPU seconds. Each round has new input, since the engine remembers messages that it has seen."""
 
@@ -104,6 +112,7 @@ def measure():
         ]
         for format, write in WRITERS.items():
             jobs.append((f"load, {format}", "exchanges", 500, partial(in_process, partial(loading, write, folder))))
+        jobs.append(("load, stopreason", "MB", 20, partial(in_process, partial(loading_megabytes, folder))))
         for arguments in ("lint in.jsonl", "show in.jsonl", "show in.jsonl --html out.html", "convert in.jsonl out"):
             jobs.append((f"stopreason {arguments}", "turns", 200, partial(command, folder, arguments)))
         for work, unit, size, seconds in jobs:

@@ -1,4 +1,4 @@
-"""How long recordings take to load: beside vcrpy and cassetter, and in each format. `python -m benchmarks.loading`"""
+"""How long recordings take to load: beside vcrpy and cassetter, and writers of each format."""
 
 import gc
 import json
@@ -169,23 +169,3 @@ WRITERS = {
     "debug log": writing(as_debug_log),
     "spans": writing(as_spans),
 }
-
-
-def each_format(sizes=(8, 1000, 10_000)):
-    """(format, exchanges, megabytes, seconds) for each format at each size."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "recording")
-        for name, write in WRITERS.items():
-            for size in sizes:
-                write(list(conversations(size)), path)
-                seconds = best_times({name: lambda: load(path)}, rounds=3)[name]
-                yield name, size, path.stat().st_size / 1e6, seconds
-
-
-if __name__ == "__main__":
-    for row, ratio, target in measure():
-        print(f"{row:50} {ratio:6.3f}  target: {target}")
-    for name, size, megabytes, seconds in each_format():
-        print(
-            f"{name:16} {size:6} exchanges {megabytes:7.2f} MB {seconds * 1000:8.1f} ms {megabytes / seconds:6.0f} MB/s"
-        )
