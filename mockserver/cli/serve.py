@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -71,6 +72,7 @@ def command(
     # Imports make many objects and no garbage, so looking for some would only slow the start.
     gc.disable()
     try:
+        _import_uvicorn()
         from stopreason.adapters.server.carrier import serve
         from stopreason.adapters.server.listener import url_of
         from stopreason.adapters.server.log import RequestLog
@@ -98,6 +100,19 @@ def command(
     with _unless_closed(sys.stdout):
         _summarise(sessions, findings, as_json)
     sys.exit(FINDINGS if findings else SOUND)
+
+
+def _import_uvicorn() -> None:
+    """With its own imports lazy. Its supervisors and its command line are never used, and are slow to load."""
+    mode, before = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
+    sys.set_lazy_imports_filter(lambda importer, *_: importer.partition(".")[0] == "uvicorn")
+    sys.set_lazy_imports("all")
+    try:
+        for name in ("config", "server", "protocols.http.httptools_impl"):
+            import_module(f"uvicorn.{name}")
+    finally:
+        sys.set_lazy_imports(mode)
+        sys.set_lazy_imports_filter(before)
 
 
 def _allow_many_connections() -> None:

@@ -5,6 +5,7 @@ Each turn of a loop repeats the same settings and all earlier messages. `parse` 
 never change their data. Nothing here judges a request, so the data may have any shape until the rules accept it.
 """
 
+import os
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -129,7 +130,12 @@ class Request:
         return tools
 
 
-_SettingsKey = tuple[bytes, bool, str | None, str, bool]
+type _SettingsKey = tuple[bytes, bool, str | None, str, bool]
+type _Parts = tuple[JSON, list[Any]]  # the settings, and each message as a `Message` or as its bytes
+
+_LONG = 16 * 1024  # bytes, from which it pays to look for the messages of the request before
+_UNSETTLED = 4  # its last messages, which lose their cache markers
+_MARKER = encode(os.urandom(16).hex())  # no client can know it
 
 # Splits the body one level down and leaves the rest as undecoded slices.
 _split = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None])
@@ -143,6 +149,28 @@ _previous: tuple[_SettingsKey, Request] | None = None
 def parse(body: bytes, headers: Mapping[str, str] | None = None, max_messages: int | None = None) -> Request:
     """Raises `BadJSON` or `TooManyMessages`. Header names are in lower case, and `None` means unknown headers."""
     global _previous
+    previous = _previous
+    before = previous[1].messages if previous else []
+    fields, messages = (len(body) > _LONG and _split_around(body, before[1:-_UNSETTLED])) or _split_whole(body)
+    if max_messages and len(messages) > max_messages:
+        raise TooManyMessages
+    if headers is None:
+        key: _SettingsKey = (encode(fields), False, None, "", False)
+    else:
+        has_key = bool(headers.get("x-api-key") or headers.get("authorization"))
+        key = (encode(fields), True, headers.get("anthropic-version"), headers.get("anthropic-beta", ""), has_key)
+    # Comparing with the request before is several times cheaper than hashing, and usually matches.
+    settings = previous[1].settings if previous and previous[0] == key else _settings(key)
+    for at, each in enumerate(messages):
+        if type(each) is not Message:
+            raw = bytes(each)
+            messages[at] = before[at] if at < len(before) and before[at].raw == raw else _message(raw)
+    request = Request(settings, messages)
+    _previous = key, request
+    return request
+
+
+def _split_whole(body: bytes) -> _Parts:
     try:
         fields = _split.decode(body)
     except RecursionError:
@@ -151,27 +179,28 @@ def parse(body: bytes, headers: Mapping[str, str] | None = None, max_messages: i
         value = decode(body)
         raise (BadJSON(str(error)) if type(value) is dict else NotAnObject(type(value).__name__)) from None
     slices = fields.get("messages")
-    if type(slices) is list:
-        if max_messages and len(slices) > max_messages:
-            raise TooManyMessages
-        fields["messages"] = []
-    else:
-        slices = []
-    if headers is None:
-        key: _SettingsKey = (encode(fields), False, None, "", False)
-    else:
-        has_key = bool(headers.get("x-api-key") or headers.get("authorization"))
-        key = (encode(fields), True, headers.get("anthropic-version"), headers.get("anthropic-beta", ""), has_key)
-    # Comparing with the request before is several times cheaper than hashing, and usually matches.
-    previous = _previous
-    settings = previous[1].settings if previous and previous[0] == key else _settings(key)
-    raws = map(bytes, slices)
-    before = previous[1].messages if previous else ()
-    messages = [old if old.raw == raw else _message(raw) for old, raw in zip(before, raws, strict=False)]
-    messages += map(_message, raws)
-    request = Request(settings, messages)
-    _previous = key, request
-    return request
+    if type(slices) is not list:
+        return fields, []
+    fields["messages"] = []
+    return fields, slices
+
+
+def _split_around(body: bytes, known: list[Message]) -> _Parts | None:
+    """If the body has these messages in a row, they are not read again: a marker stands in for them in the split."""
+    start = body.find(known[0].raw) if known else -1
+    if start < 0:
+        return None
+    comma = b", " if body.startswith(b", ", start + len(known[0].raw)) else b","
+    run = comma.join([message.raw for message in known])
+    if not body.startswith(run, start):
+        return None
+    try:
+        fields, slices = _split_whole(b"".join((body[:start], _MARKER, body[start + len(run) :])))
+        at = slices.index(msgspec.Raw(_MARKER))
+    except ValueError:  # they stand somewhere else, or the body is broken and the error needs its true place
+        return None
+    slices[at : at + 1] = known
+    return fields, slices
 
 
 def request_of(body: JSON, headers: Mapping[str, str] | None = None) -> Request:
