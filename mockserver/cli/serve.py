@@ -104,6 +104,7 @@ def command(
 
 def _import_uvicorn() -> None:
     """With its own imports lazy. Its supervisors and its command line are never used, and are slow to load."""
+    import_module("asyncio")  # first, since the filter would undo the standard library's own lazy imports
     mode, before = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(lambda importer, *_: importer.partition(".")[0] == "uvicorn")
     sys.set_lazy_imports("all")
