@@ -64,7 +64,7 @@ class Function(Agent):
                 worker.perform(job)
             self._time.main_thread = None
             if forced is None:
-                self._settle()
+                self._settle(worker)
         if ended := forced or self._asleep:
             return ended
         if job.error is None:
@@ -97,8 +97,10 @@ class Function(Agent):
                 worker.interrupt()
                 self._time.disregard(worker.thread)
 
-    def _settle(self) -> None:
+    def _settle(self, worker: Worker) -> None:
         """Threads that are still at work would send their requests into the next run."""
+        if self._time.other_threads() == [worker.thread]:
+            return
         deadline = time.monotonic() + _TIME_TO_SETTLE
         while (working := self._time.working_threads()) and time.monotonic() < deadline:
             time.sleep(0.001)

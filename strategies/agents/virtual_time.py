@@ -78,7 +78,7 @@ class VirtualTime:
     def working_threads(self) -> list[threading.Thread]:
         """The agent's other threads that are neither asleep nor waiting for one another."""
         # A pool's thread looks idle until it has picked its job up, so jobs are looked at before stacks.
-        threads, due, jobs = self._other_threads(), self._due_to_start(), self._submitted
+        threads, due, jobs = self.other_threads(), self._due_to_start(), self._submitted
         working = [
             thread
             for thread in threads
@@ -88,7 +88,7 @@ class VirtualTime:
             and self._is_the_agents(thread, stack)
         ]
         # One of them may have handed work on since the look began, and then started to wait for it.
-        if not working and (jobs != self._submitted or threads != self._other_threads()):
+        if not working and (jobs != self._submitted or threads != self.other_threads()):
             return self.working_threads()
         return working
 
@@ -107,7 +107,7 @@ class VirtualTime:
 
         return submit
 
-    def _other_threads(self) -> list[threading.Thread]:
+    def other_threads(self) -> list[threading.Thread]:
         known = {threading.get_ident(), *(self._outsiders or ())}
         return [thread for thread in threading.enumerate() if thread.ident not in known and thread not in self._stuck]
 
@@ -157,7 +157,7 @@ class VirtualTime:
 
         try:
             while real_now() + self.skipped < wake and self.applies():
-                if grace or self._other_threads():
+                if grace or self.other_threads():
                     self._real["sleep"](_GRACE)
                 if woken():
                     return
