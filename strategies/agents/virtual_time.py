@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from traceback import walk_stack
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from stopreason.adapters.callers import is_user_code
@@ -188,8 +188,6 @@ def _is_standard(module: str) -> bool:
 def _rebind(old: dict[str, Any], new: dict[str, Any]) -> None:
     """In `time` itself, and wherever `from time import sleep` has put a copy."""
     for module_name, module in list(sys.modules.items()):
-        if module is time or (type(module) is type(time) and not _is_standard(module_name)):
-            names = vars(module)
-            for name, function in old.items():
-                if names.get(name) is function:
-                    names[name] = new[name]
+        names = vars(module) if type(module) is ModuleType else {}
+        if not names.keys().isdisjoint(old.keys()) and (module is time or not _is_standard(module_name)):
+            names.update({name: new[name] for name, function in old.items() if names.get(name) is function})
