@@ -5,14 +5,13 @@ import json
 import os
 import re
 import signal
-import sys
 from collections.abc import Iterable, Iterator
 from inspect import getargvalues
 from traceback import walk_tb
 from types import FrameType, TracebackType
 from typing import Any
 
-from stopreason.adapters.callers import is_user_code, user_line
+from stopreason.adapters.callers import is_standard_module, is_user_code, user_line
 from stopreason.checks import Finding
 from stopreason.checks.replies import client_calls, conversation_of
 from stopreason.checks.results import values_in
@@ -80,7 +79,7 @@ def is_accident(error: BaseException) -> bool:
     if type(error) is ValueError:  # such as unpacking too few values
         return in_user_code and not meant
     # A loop may raise one of these types at its cap, and a framework a subclass, such as GraphRecursionError.
-    is_standard = type(error).__module__.partition(".")[0] in sys.stdlib_module_names
+    is_standard = is_standard_module(type(error).__module__)
     return isinstance(error, _ACCIDENTS) and not (meant and (in_user_code or not is_standard))
 
 

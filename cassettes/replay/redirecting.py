@@ -1,13 +1,14 @@
 """Makes a function do another's work wherever it is referred to: in a list, a closure or a framework's wrapper."""
 
 import inspect
-import sys
 from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import CodeType, FunctionType
 from typing import Any
+
+from stopreason.adapters.callers import is_standard_module
 
 _WRAPPED = ("__func__", "__wrapped__", "func", "fn", "function", "coroutine")
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -21,7 +22,7 @@ def functions_in(tool: object, depth: int = 4) -> list[FunctionType]:
         for name in _WRAPPED:
             inner = getattr(tool, name, None) if inspect.ismethod(tool) else inspect.getattr_static(tool, name, None)
             own += functions_in(inner, depth - 1) if callable(inner) else []
-    return [each for each in own if str(each.__module__).partition(".")[0] not in sys.stdlib_module_names]
+    return [each for each in own if not is_standard_module(str(each.__module__))]
 
 
 @contextmanager

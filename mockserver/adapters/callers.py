@@ -16,6 +16,10 @@ def _standard_library() -> str:
     return sysconfig.get_path("stdlib") + os.sep
 
 
+def is_standard_module(name: str) -> bool:
+    return name.partition(".")[0] in sys.stdlib_module_names
+
+
 def is_user_code(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     ours = str(frame.f_globals.get("__name__")).partition(".")[0] == "stopreason"

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from traceback import walk_stack
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import Any
 
-from stopreason.adapters.callers import is_user_code
+from stopreason.adapters.callers import is_standard_module, is_user_code
 from stopreason.adapters.patches import Patches
 from stopreason.adapters.stacks import stack_of
 
@@ -123,7 +123,7 @@ class VirtualTime:
         if (
             seconds > 0
             and self.applies()
-            and not _is_standard(caller.f_globals.get("__name__", ""))
+            and not is_standard_module(caller.f_globals.get("__name__", ""))
             and self._is_the_agents(threading.current_thread(), walk_stack(caller))
         ):
             self._pass(seconds, lambda: False, 0 if threading.current_thread() is self.main_thread else _GRACE_IN_POOLS)
@@ -181,13 +181,11 @@ def _has_work(loop: Any) -> bool:
     return bool(loop._ready or loop._stopping or loop._selector.select(0))
 
 
-def _is_standard(module: str) -> bool:
-    return module.partition(".")[0] in sys.stdlib_module_names
-
-
 def _rebind(old: dict[str, Any], new: dict[str, Any]) -> None:
     """In `time` itself, and wherever `from time import sleep` has put a copy."""
     for module_name, module in list(sys.modules.items()):
-        names = vars(module) if type(module) is ModuleType else {}
-        if not names.keys().isdisjoint(old.keys()) and (module is time or not _is_standard(module_name)):
-            names.update({name: new[name] for name, function in old.items() if names.get(name) is function})
+        if module is time or (type(module) is type(time) and not is_standard_module(module_name)):
+            names = vars(module)
+            for name, function in old.items():
+                if names.get(name) is function:
+                    names[name] = new[name]
